@@ -1,0 +1,132 @@
+"""Train the default model from the open sets and generated pictures.
+
+    python recipes/default.py DATA WORK
+
+DATA holds the sets, laid out as docs/accuracy.md says. The model ends as WORK/final/model.onnx.
+A run that was cut off goes on where it stopped.
+"""
+
+import argparse
+import shutil
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from crackline import predict
+from crackline.datasets import relabel
+from crackline.datasets.folders import MaskFile
+from crackline.datasets.reading import read_dataset
+from crackline.datasets.samples import Dataset, Sample
+from crackline.datasets.synthetic.generate import generate
+from crackline.results.arrays import Floats, Pixels
+from crackline.results.cores import allowed_cores
+from crackline.results.settings import read_toml
+from crackline.training.run import train
+from crackline.training.settings import Settings
+
+HERE = Path(__file__).parent
+STAGES = {"first": range(16_000), "final": range(16_000, 50_000)}  # with the seeds that each adds
+LANE, CRACK, POTHOLE = 1, 2, 3
+Labeller = Callable[[Pixels, Pixels | None], Pixels | None]
+
+
+def generated(folder: Path, seeds: range, photos: list[Path]) -> Dataset:
+    cores = allowed_cores()
+    with ProcessPoolExecutor(cores) as pool:
+        for job in [
+            pool.submit(generate, folder / "train", seeds[core::cores], photos=photos) for core in range(cores)
+        ]:
+            job.result()
+    return read_dataset(folder)
+
+
+def relabelled(data: Dataset, folder: Path, label: Labeller) -> Dataset:
+    if not (folder / ".done").exists():
+        for part in ("images", "masks"):
+            (folder / "train" / part).mkdir(parents=True, exist_ok=True)
+        for sample in data.samples:
+            if (target := label(*data.load(sample))) is not None:
+                shutil.copyfile(sample.picture, folder / "train" / "images" / sample.picture.name)
+                cv2.imwrite(str(folder / "train" / "masks" / f"{sample.picture.stem}.png"), target)
+        (folder / ".done").touch()
+    # Masks of only 0 and 255 would be read as on and off, where here 255 means ignored.
+    pictures = sorted((folder / "train" / "images").iterdir())
+    samples = (Sample(path, MaskFile(folder / "train" / "masks" / f"{path.stem}.png", 1), "train") for path in pictures)
+    return Dataset(folder, "masks", ("crack",), tuple(samples))
+
+
+def real_sets(sets: dict[str, Dataset], folder: Path, teacher: Path | None) -> list[Dataset]:
+    """The open sets with tight masks. With a teacher, these are model-labelled."""
+
+    def chances(pixels: Pixels) -> Floats | None:
+        if teacher is None:
+            return None
+        return (predict(pixels, teacher)[0] + predict(cv2.transpose(pixels), teacher)[0].T) / 2
+
+    def outlined(pixels: Pixels, target: Pixels) -> Pixels:
+        return relabel.from_outline(pixels, target == 1, chances(pixels))
+
+    def road(pixels: Pixels, target: Pixels) -> Pixels:
+        cracks = target == CRACK
+        return relabel.from_fragments(
+            cracks, (target == POTHOLE) | ((target == LANE) & cracks.any()), chances(pixels) if cracks.any() else None
+        )
+
+    def hard(pixels: Pixels, target: Pixels) -> Pixels | None:
+        return target if np.count_nonzero(predict(pixels, teacher) > 0.25) > 10 else None
+
+    def part(name: str, cracked: bool) -> Dataset:
+        return replace(
+            sets[name], samples=tuple(each for each in sets[name].samples if (each.label is None) == cracked)
+        )
+
+    jobs = {
+        "bphdr": (sets["bphdr"], outlined),
+        "ceramic": (sets["ceramic"], outlined),
+        "roads": (sets["roads"].thinned(850), road),
+    }
+    if teacher:
+        jobs["metu_hard"] = part("metu", False), hard
+        for name in ("metu", "sdnet_walls"):
+            jobs[f"{name}_cracked"] = (
+                part(name, True).thinned(3500),
+                lambda pixels, _: relabel.from_picture_label(chances(pixels)),
+            )
+    return [relabelled(data, folder / name, label) for name, (data, label) in jobs.items()] + [
+        sets["metu"],
+        sets["sdnet_walls"],
+    ]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("work", type=Path)
+    args = parser.parse_args()
+    sets = {
+        name: read_dataset(args.data / name).only("train")
+        for name in ("bphdr", "ceramic", "roads", "metu", "sdnet_walls")
+    }
+    sound = [each.picture for name in ("metu", "sdnet_walls") for each in sets[name].samples if each.label]
+    teacher, synthetic = None, []
+    for stage, seeds in STAGES.items():
+        settings = read_toml(Settings, HERE / ("default.toml" if teacher else "default-first.toml"))
+        folder = args.work / f"{stage}-data"
+        synthetic.append(generated(folder / f"generated_{stage}", seeds, sound))
+        train(
+            [*synthetic, *real_sets(sets, folder, teacher)],
+            args.work / stage,
+            replace(settings, start=teacher and str(teacher)),
+            lambda now, stage=stage: (
+                now.step % 200 or print(f"{stage}: {now.done:.0%}, loss {now.loss:.3f}", flush=True)
+            ),
+        )
+        teacher = args.work / stage / "model.onnx"
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,27 @@
+"""Find and measure cracks in photos of pavement, concrete and masonry."""
+
+import importlib
+import os
+from typing import TYPE_CHECKING
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
+
+if TYPE_CHECKING:
+    from crackline.imagery.scaling import Reference
+    from crackline.pipeline import detect, measure, predict, segment
+    from crackline.results.errors import CracklineError
+    from crackline.results.inspection import Branch, Crack, Inspection
+
+__version__ = "0.1.0"
+__all__ = ["Branch", "Crack", "CracklineError", "Inspection", "Reference", "detect", "measure", "predict", "segment"]
+_HOMES = {"Reference": "imagery.scaling", "CracklineError": "results.errors"} | dict.fromkeys(
+    ("Branch", "Crack", "Inspection"), "results.inspection"
+)
+
+
+def __getattr__(name: str) -> object:
+    """Import on first use, so that the command line starts without NumPy."""
+    if name not in __all__:
+        raise AttributeError(f"module 'crackline' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"crackline.{_HOMES.get(name, 'pipeline')}"), name)

@@ -1,0 +1,3 @@
+from crackline.cli.main import app
+
+app(prog_name="crackline")

@@ -1,0 +1,249 @@
+"""Commands on models and labelled data."""
+
+import dataclasses
+import json
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+from crackline.cli import options as o
+from crackline.cli.console import SOME_FAILED, plural, progress, say
+from crackline.results.errors import InputError, SettingsError, require
+
+if TYPE_CHECKING:
+    from crackline.datasets.audit import Audit
+    from crackline.datasets.samples import Dataset
+
+MOST_FINDINGS = 20
+Sets = Annotated[list[Path], Argument(metavar="DATA...", help="Folders of labelled pictures.")]
+
+
+def _need_training(purpose: str) -> None:
+    require("train", purpose, "torch", "timm", "accelerate", "onnx")
+
+
+def models(as_json: o.AsJson = False) -> None:
+    """List the shipped models."""
+    from crackline.inference.model import load, shipped
+
+    cards = [load(name).card for name in shipped()]
+    if as_json:
+        say(json.dumps([dataclasses.asdict(card) for card in cards], indent=2))
+        return
+    for card in cards:
+        say(f"{card.name:9}{card.parameters:>10,} parameters  {card.notes}")
+
+
+def _say_findings(found: "Audit") -> None:
+    for kind, lines in (("error", found.errors), ("warning", found.warnings)):
+        for line in lines[:MOST_FINDINGS] + [f"and {len(lines) - MOST_FINDINGS} more"] * (len(lines) > MOST_FINDINGS):
+            say(f"{kind}: {line}", error=True)
+
+
+def _audited(path: Path) -> "Dataset":
+    from crackline.datasets.audit import audit
+    from crackline.datasets.reading import read_dataset
+
+    found = audit(read_dataset(path))
+    _say_findings(found)
+    if found.errors:
+        raise InputError(f"{path} cannot be trained on until its {plural(len(found.errors), 'error')} are mended")
+    return found.data
+
+
+def audit(
+    data: o.Data,
+    sheet: Annotated[
+        Path | None, Option(help="Where to write the contact sheet. By default, DATA's name and -audit.jpg, here.")
+    ] = None,
+    as_json: o.AsJson = False,
+) -> None:
+    """Check labelled data for faults."""
+    from crackline.datasets import audit as auditing
+    from crackline.datasets.reading import read_dataset
+    from crackline.datasets.sheet import labelled_tile, write_sheet
+
+    found = auditing.audit(read_dataset(data))
+    path = sheet or Path(f"{found.data.name}-audit.jpg")
+    drawn = found.data.samples and not path.resolve().is_relative_to(data.resolve())
+    if drawn:
+        write_sheet(
+            path,
+            [labelled_tile(*found.data.load(each), each.picture.name) for each in found.data.thinned(48).samples],
+            8,
+        )
+    if as_json:
+        say(json.dumps(found.facts | {"errors": found.errors, "warnings": found.warnings}, indent=2))
+    else:
+        _say_findings(found)
+        for name, value in found.facts.items():
+            shown = ", ".join(f"{key} {each}" for key, each in value.items()) if isinstance(value, dict) else value
+            say(f"{name:14}{shown}")
+        say(
+            f"Contact sheet: {path}"
+            if drawn
+            else "No contact sheet was written; --sheet takes a path outside the data."
+        )
+    if found.errors:
+        raise typer.Exit(SOME_FAILED)
+
+
+def train(
+    data: Sets,
+    out: Annotated[Path, Option(help="The run's folder. Give the same command again to resume.")],
+    arch: Annotated[str | None, Option(help="An architecture, to train from nothing.")] = None,
+    start: Annotated[str | None, Option("--from", metavar="MODEL", help="A model to go on from.")] = None,
+    minutes: Annotated[float | None, Option(help="The budget; 10 by default.")] = None,
+    epochs: Annotated[float | None, Option(help="The budget, as passes over the data.")] = None,
+    settings: Annotated[
+        Path | None, Option(exists=True, dir_okay=False, help="A TOML file of settings; options override it.")
+    ] = None,
+    classes: o.Renames = None,
+    seed: int | None = None,
+    device: Annotated[str | None, Option(help="auto, cpu or cuda.")] = None,
+) -> None:
+    """Train a model on your own labels."""
+    _need_training("training")
+    from crackline.results.settings import build, read_toml
+    from crackline.training import run
+    from crackline.training.settings import Settings
+
+    if arch and start:
+        raise SettingsError("give --arch or --from, not both")
+    table = dataclasses.asdict(read_toml(Settings, settings) if settings else Settings())
+    if minutes is not None or epochs is not None:
+        table |= {"minutes": minutes, "epochs": epochs, "steps": None}
+    given = {
+        "arch": arch,
+        "start": start,
+        "seed": seed,
+        "device": device,
+        "classes": table["classes"] | o.renames(classes),
+    }
+    chosen = build(Settings, table | {key: value for key, value in given.items() if value is not None})
+    with progress() as show:
+        summary = run.train(
+            [_audited(path) for path in data],
+            out,
+            chosen,
+            lambda now: show(now.done, f"step {now.step:,}, loss {now.loss:.3f}"),
+        )
+    if os.environ.get("RANK", "0") == "0":
+        for when in ("before", "after"):
+            if summary[when]:
+                say(
+                    f"Validation {when:7}"
+                    + ", ".join(
+                        f"{name} {summary[when][name]:.3f}"
+                        for name in ("f1", "line_f1", "false_alarms")
+                        if name in summary[when]
+                    )
+                )
+        say(f"Wrote {out / 'model.onnx'}")
+
+
+def _split(data: Path, split: str, classes: list[str] | None) -> "Dataset":
+    from crackline.datasets.audit import audit
+    from crackline.datasets.classes import with_classes
+    from crackline.datasets.reading import read_dataset
+
+    whole = read_dataset(data)
+    if whole.problems:
+        say(
+            f"warning: {plural(len(whole.problems), 'file')} cannot be scored, such as: {whole.problems[0]}", error=True
+        )
+    if split != "all" and not any(each.split == split for each in whole.samples):
+        whole = audit(whole).data  # which splits it as training does
+        say(
+            f"warning: {data} has no {split} split, so the one that training would make is used; --split all scores"
+            " every picture",
+            error=True,
+        )
+    chosen = with_classes([whole], o.renames(classes))[0].only(split)
+    if not chosen.samples:
+        present = sorted({each.split or "all" for each in whole.samples})
+        raise InputError(f"{data} has no {split} pictures; choose --split from {', '.join(present)}")
+    return chosen
+
+
+def evaluate(
+    data: o.Data,
+    split: Annotated[str, Option(help="train, val, test or all.")] = "test",
+    model: o.ModelName = "default",
+    masks: Annotated[
+        Path | None, Option(exists=True, file_okay=False, help="Score this folder of another tool's masks instead.")
+    ] = None,
+    out: Annotated[Path | None, Option(help="A folder for the precision-recall plot and the worst pictures.")] = None,
+    classes: o.Renames = None,
+    device: o.Device = "cpu",
+    as_json: o.AsJson = False,
+) -> None:
+    """Score a model, or another tool's masks."""
+    from crackline.evaluation import findings, scoring
+    from crackline.inference.model import load
+
+    predict = scoring.from_folder(masks) if masks else scoring.from_model(load(model, device))
+    chosen, scored = _split(data, split, classes), []
+    with progress() as show:
+        for each in scoring.score_all([chosen], predict):
+            scored.append(each)
+            show(len(scored) / len(chosen.samples), "scoring")
+    found: dict[str, Any] = findings.summarise(scored)
+    if out:
+        findings.write_pictures(out, scored, predict)
+    if as_json:
+        say(json.dumps(found, indent=2))
+        return
+    for name, value in found.items():
+        if isinstance(value, int | float):
+            interval = found["intervals"].get(name)
+            say(
+                f"{name:26}{value:10.{4 * isinstance(value, float)}f}"
+                + (f"   95%: {interval[0]:.3f} to {interval[1]:.3f}" if interval else "")
+            )
+    say(f"Worst: {', '.join(found['worst'][:5])}")
+
+
+def export(
+    model: Annotated[str, Argument(help="A shipped model's name, or the path of a trained one.")],
+    out: o.Out,
+    size: Annotated[int, Option(min=96, max=4096, help="The side of the fixed input, a multiple of 32.")] = 512,
+    data: Annotated[
+        Path | None, Option(help="Labelled pictures to calibrate and score on. By default, generated ones.")
+    ] = None,
+) -> None:
+    """Write fixed-shape ONNX models in float32, float16 and int8, for phones and edge boards."""
+    _need_training("exporting")
+    from crackline.training.edge import export_for_edge
+
+    rows = export_for_edge(model, out, size, _audited(data) if data else None)
+    say("".join(f"{name:>18}" for name in rows[0]))
+    for row in rows:
+        say("".join(f"{value:>18}" for value in row.values()))
+
+
+def reproduce(
+    paper: Annotated[str, Argument(help="ma-xnet or psnet.")],
+    data: Annotated[
+        list[Path] | None, Argument(metavar="DATA...", help="Data sets with masks. Ablations run on the first.")
+    ] = None,
+    out: Annotated[
+        Path | None, Option(help="By default, reproduce-PAPER. Give the same command again to resume.")
+    ] = None,
+    minutes: Annotated[
+        float | None, Option(min=0.01, help="Scale width and steps down to about this long in all.")
+    ] = None,
+) -> None:
+    """Run a paper's tables, and put its figures beside ours."""
+    _need_training("reproducing a paper")
+    from crackline.training.reproduce import Reproduction
+
+    if not data:
+        raise SettingsError(f"give the data sets to run on, as in: crackline reproduce {paper} data/cfd")
+    work = Reproduction(paper, [_audited(path) for path in data], out or Path(f"reproduce-{paper}"), minutes)
+    say(work.forecast())
+    with progress() as show:
+        say(f"Wrote {work.run(show)}")

@@ -1,0 +1,66 @@
+"""Options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from crackline.results.errors import SettingsError
+
+SCALE = "Scale (choose one; without one, sizes are in pixels)"
+Out = Annotated[Path, Option(help="The folder to write into.")]
+ResultsDir = Annotated[Path, Argument(metavar="DIR", help="A results folder.")]
+ModelName = Annotated[str, Option(help="A shipped model's name, or the path of a trained one.")]
+Device = Annotated[str, Option(help="cpu, cuda, coreml or directml.")]
+MmPerPx = Annotated[float | None, Option(help="Millimetres for one pixel.", rich_help_panel=SCALE)]
+PointsText = Annotated[
+    str | None, Option(metavar="X1,Y1,X2,Y2,MM", help="Two points and their distance.", rich_help_panel=SCALE)
+]
+CornersText = Annotated[
+    str | None,
+    Option(
+        metavar="X1,Y1,...,X4,Y4,MM,MM",
+        help="A rectangle's corners in order, then its first two sides.",
+        rich_help_panel=SCALE,
+    ),
+]
+TargetMm = Annotated[
+    float | None, Option(help="The black square's side on a printed target in the photo.", rich_help_panel=SCALE)
+]
+DistanceMm = Annotated[
+    float | None, Option(help="From the lens to the surface, with the EXIF focal length.", rich_help_panel=SCALE)
+]
+Laser = Annotated[bool, Option("--laser", help="Take that distance from a drone's laser range.", rich_help_panel=SCALE)]
+Scales = Annotated[
+    Path | None,
+    Option(exists=True, dir_okay=False, help="A CSV file with each photo's scale and location.", rich_help_panel=SCALE),
+]
+StandardName = Annotated[str | None, Option(help="Grade by a name from `crackline standards`, or by your own file.")]
+Axis = Annotated[
+    float | None,
+    Option(min=-360, max=360, help="The road's or member's direction, in degrees anticlockwise from horizontal."),
+]
+Inches = Annotated[bool, Option("--inches", help="Show inches in overlays, tables and reports.")]
+AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
+Data = Annotated[Path, Argument(metavar="DATA", help="A folder of labelled pictures.")]
+Renames = Annotated[
+    list[str] | None,
+    Option(
+        "--class",
+        metavar="OLD=NEW",
+        help="Rename a label's class, to merge it, or to background or ignore. OLD may be *.",
+    ),
+]
+
+
+def numbers(text: str | None) -> tuple[float, ...] | None:
+    try:
+        return None if text is None else tuple(map(float, text.replace(",", " ").split()))
+    except ValueError as error:
+        raise SettingsError(f"{text!r} is not a list of numbers") from error
+
+
+def renames(pairs: list[str] | None) -> dict[str, str]:
+    if any("=" not in pair for pair in pairs or ()):
+        raise SettingsError("--class takes OLD=NEW, as in --class transverse=crack")
+    return {old: new for old, _, new in (pair.rpartition("=") for pair in pairs or ())}

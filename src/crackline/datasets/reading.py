@@ -1,0 +1,94 @@
+"""Recognising a data set's format."""
+
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from pathlib import Path
+from xml.etree import ElementTree
+
+from crackline.datasets import exports
+from crackline.datasets.folders import read_folders
+from crackline.datasets.samples import Dataset
+from crackline.datasets.shapes import Annotation, gather
+from crackline.imagery.decoding import SUFFIXES
+from crackline.imagery.listing import visible_files
+from crackline.results import files, record
+from crackline.results.errors import InputError
+
+Reader = Callable[[], Iterable[Annotation]]
+
+
+def _reviews(root: Path) -> Dataset:
+    from crackline.measurement.replay import reviewed
+    from crackline.results import edits
+
+    results = (
+        reviewed(record.load(place), edits.load(place))
+        for place in record.places(root)
+        if place.file(edits.SUFFIX).exists()
+    )
+    annotations, pictures, problems = [], [], []
+    for result in (each for each in results if each.inspection.fully_reviewed and not each.photo.georeference):
+        if result.photo_path.exists() and files.digest(result.photo_path) == result.photo.sha256:
+            annotations.append(exports.review(result))
+            pictures.append(result.photo_path)
+        else:
+            problems.append(f"the photo of {result.place.name} has moved or changed")
+    if not annotations and not problems:
+        raise InputError(f"{root} holds results, but no photo is marked as fully reviewed")
+    return gather(root, "review", annotations, pictures, problems)
+
+
+def _readers(paths: Sequence[Path], pictures: Sequence[Path], problems: list[str]) -> dict[str, dict[Path, Reader]]:
+    """For each format that is present, its files."""
+    found: dict[str, dict[Path, Reader]] = {"LabelMe": {}, "COCO": {}, "CVAT": {}, "YOLO": {}}
+    stems, texts = {path.stem.casefold() for path in pictures}, []
+    for path in paths:
+        suffix = path.suffix.lower()
+        try:
+            if suffix == ".json" and isinstance(table := files.read_json(path), dict):
+                table.pop("imageData", None)  # a copy of the picture
+                if "shapes" in table:
+                    found["LabelMe"][path] = partial(exports.labelme, path, table)
+                elif "annotations" in table and "images" in table:
+                    found["COCO"][path] = partial(exports.coco, path, table)
+            elif suffix == ".xml" and (tree := ElementTree.parse(path).getroot()).tag == "annotations":
+                found["CVAT"][path] = partial(exports.cvat, path, tree)
+            elif suffix == ".txt" and path.stem.casefold() in stems:
+                texts.append(path)
+        except (InputError, ElementTree.ParseError) as error:
+            problems.append(str(error) if isinstance(error, InputError) else f"{path} is not valid XML: {error}")
+    if texts:
+        names = exports.yolo_names(paths)
+        found["YOLO"] = {path: partial(exports.yolo, path, names) for path in texts}
+    return {layout: readers for layout, readers in found.items() if readers}
+
+
+def read_dataset(root: Path) -> Dataset:
+    if not root.is_dir():
+        raise InputError(f"{root} is not a folder")
+    if (root / record.OWN_FOLDER).is_dir():
+        return _reviews(root)
+    paths = list(visible_files(root))
+    pictures = [path for path in paths if path.suffix.lower() in SUFFIXES]
+    if not pictures:
+        raise InputError(f"{root} holds no pictures")
+    folders = read_folders(root, pictures)
+    if folders.layout == "masks" and 2 * len(folders.samples) > len(
+        folders.problems
+    ):  # label files beside masks are their source
+        return folders
+    problems: list[str] = []
+    formats = _readers(paths, pictures, problems)
+    if not formats:
+        if not folders.samples:
+            known = "images and masks, LabelMe, COCO, YOLO segmentation, CVAT for images, or cracked and sound folders"
+            raise InputError(problems[0] if problems else f"no labels were recognised in {root}; expected {known}")
+        return folders
+    layout, readers = next(iter(formats.items()))
+    annotations: list[Annotation] = []
+    for path, reader in readers.items():
+        try:
+            annotations += reader()
+        except (KeyError, IndexError, TypeError, ValueError, OSError) as error:
+            problems.append(f"{path} is not valid {layout}: {'it lacks ' * isinstance(error, KeyError)}{error}")
+    return gather(root, layout, annotations, pictures, problems)

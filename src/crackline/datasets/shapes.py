@@ -1,0 +1,138 @@
+"""Labels that are drawn shapes, and gathering them into a data set."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+from typing import Literal
+
+import cv2
+import numpy as np
+
+from crackline.datasets.naming import folder_words, split_in
+from crackline.datasets.samples import IGNORED, Dataset, Sample, Split
+from crackline.imagery.decoding import opened, orientation, upright
+from crackline.results.arrays import Floats, Pixels, Points
+from crackline.results.errors import InputError
+from crackline.results.window import Shape
+
+STROKE_WIDTH = 3  # px, for lines, which have none of their own
+UNNAMED = "unnamed"
+_SPECIAL = {"_background_": 0, "background": 0, "__ignore__": IGNORED, "ignore": IGNORED}
+
+
+@dataclass(frozen=True)
+class Figure:
+    name: str
+    kind: Literal["polygon", "stroke", "bitmap"]
+    parts: tuple[Points, ...]  # rings, of which one inside another is a hole; or a line; or run lengths
+    widths: Floats | None = None  # along a stroke
+    box: tuple[int, int, int, int, str] | None = (
+        None  # a bitmap's left, top, width, height, and "C" by rows or "F" by columns
+    )
+
+
+@dataclass(frozen=True)
+class Drawn:
+    """Coordinates count from the picture's corner, so a pixel's centre is at a half."""
+
+    figures: tuple[tuple[int, Figure], ...]
+    size: Shape | None  # as the label's file states it; None where coordinates run from 0 to 1
+
+    def _paint(self, shape: Shape, zoom: Sequence[float]) -> Pixels:
+        target = np.zeros(shape, np.uint8)
+        for number, figure in sorted(self.figures, key=lambda each: each[0] in (0, IGNORED)):  # these two rub out
+            if figure.box:
+                left, top, width, height, order = figure.box
+                bits = np.repeat(np.arange(len(figure.parts[0])) % 2 == 1, figure.parts[0]).reshape(
+                    (height, width), order=order
+                )  # type: ignore[call-overload]
+                place = target[top : top + height, left : left + width]
+                place[bits[: place.shape[0], : place.shape[1]]] = number
+                continue
+            fixed = [np.round((part * zoom - 0.5) * 16).astype(np.int32) for part in figure.parts]
+            if figure.kind == "polygon":
+                cv2.fillPoly(target, fixed, (number,), shift=4)
+            else:
+                widths = np.full(len(fixed[0]), STROKE_WIDTH) if figure.widths is None else figure.widths
+                for start, end, width in zip(fixed[0].tolist(), fixed[0][1:].tolist(), widths.tolist(), strict=False):
+                    cv2.line(
+                        target, start, end, (number,), max(2, round(width - 1)), shift=4
+                    )  # OpenCV draws a pixel wider
+        return target
+
+    def draw(self, shape: Shape, picture: Path) -> Pixels:
+        if self.size in (None, shape):
+            return self._paint(shape, (1, 1) if self.size else shape[::-1])
+        with opened(picture) as image:
+            tag = orientation(image)
+        if self.size and self.size[::-1] == shape and tag >= 5:  # the tool showed it as stored
+            return upright(self._paint(self.size, (1, 1)), tag)
+        raise InputError(
+            f"{picture} is {shape[1]} x {shape[0]}, but its label is for {self.size and self.size[1]} x"
+            f" {self.size and self.size[0]}"
+        )
+
+
+@dataclass(frozen=True)
+class Annotation:
+    file: Path
+    picture: str  # as the file names it
+    size: Shape | None
+    figures: Sequence[Figure]
+    split: Split | None = None
+    by_stem: bool = False
+
+
+def _finder(pictures: Sequence[Path]) -> dict[str, list[Path]]:
+    called = defaultdict(list)
+    for path in pictures:
+        called[path.name.casefold()].append(path)
+        called[f"{path.stem.casefold()}/"].append(path)
+    return called
+
+
+def _likeness(path: Path, annotation: Annotation, root: Path) -> tuple[int, ...]:
+    named, near = PurePosixPath(annotation.picture.replace("\\", "/").casefold()).parts, annotation.file.parts
+    own = [part.casefold() for part in path.parts]
+    same_ending = sum(own[-count:] == list(named[-count:]) for count in range(1, len(named) + 1))
+    same_split = split_in(folder_words(path, root)) == (
+        annotation.split or split_in(folder_words(annotation.file, root))
+    )
+    return same_ending, same_split, sum(a == b for a, b in zip(path.parts, near, strict=False))
+
+
+def gather(
+    root: Path, layout: str, annotations: Iterable[Annotation], pictures: Sequence[Path], problems: list[str]
+) -> Dataset:
+    called, classes = _finder(pictures), dict[str, int]()
+    samples: dict[Path, Sample] = {}
+    for each in annotations:
+        name = PurePosixPath(each.picture.replace("\\", "/").casefold())
+        # Files are often renamed or converted after labelling, together with their own label file.
+        candidates = called.get(name.name) or called.get(f"{name.stem}/") or []
+        if each.by_stem:
+            candidates = called.get(f"{each.file.stem.casefold()}/") or candidates
+        ranked = sorted(((_likeness(path, each, root), path) for path in candidates), reverse=True)
+        if not ranked or (len(ranked) > 1 and ranked[0][0] == ranked[1][0]):
+            problems.append(
+                f"{each.file} labels {each.picture}, "
+                + ("which could be several pictures" if ranked else "which has no picture")
+            )
+            continue
+        picture, figures = ranked[0][1], []
+        if picture in samples:
+            problems.append(f"{picture} is labelled twice, the second time in {each.file}")
+        for figure in each.figures:
+            label = figure.name.strip().lower() or UNNAMED
+            figures.append(
+                (_SPECIAL[label] if label in _SPECIAL else classes.setdefault(label, len(classes) + 1), figure)
+            )
+        samples[picture] = Sample(
+            picture, Drawn(tuple(figures), each.size), each.split or split_in(folder_words(picture, root))
+        )
+    if len(classes) >= IGNORED:
+        raise InputError(f"{root} has {len(classes)} classes, past the limit of {IGNORED - 1}")
+    unlabelled = len(pictures) - len(samples)
+    remarks = (f"pictures without a label are left out: {unlabelled}",) * bool(unlabelled and layout != "review")
+    return Dataset(root, layout, tuple(classes) or ("crack",), tuple(samples.values()), tuple(problems), remarks)

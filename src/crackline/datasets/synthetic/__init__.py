@@ -1,0 +1,1 @@
+"""Generated pictures of surfaces, cracks and look-alikes, with exact labels."""

@@ -1,0 +1,1 @@
+"""Upright RGB windows of a picture, and where its scale comes from."""

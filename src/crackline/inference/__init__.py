@@ -1,0 +1,1 @@
+"""Models, and running them over a picture of any size."""

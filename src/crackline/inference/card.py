@@ -1,0 +1,56 @@
+"""What a model is and how it must be run. The card travels inside the ONNX file."""
+
+import dataclasses
+import json
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from crackline.results.errors import ModelError, SettingsError
+from crackline.results.mask import CELL
+from crackline.results.settings import build
+
+FORMAT = 1
+METADATA_KEY = "crackline"
+Kind = Literal["line", "area", "ignored"]
+
+
+@dataclass(frozen=True)
+class Card:
+    name: str
+    architecture: str
+    options: dict[str, Any] = field(default_factory=dict)
+    parameters: int = 0
+    classes: dict[str, Kind] = field(default_factory=lambda: {"crack": "line"})  # the output's channels, in order
+    preprocessing: str = "none: the graph takes RGB uint8, N x H x W x 3"
+    threshold: float = 0.5
+    evidence: float = 0  # the least that a connected piece must gather to count as a crack
+    tile: int = 1024
+    halo: int = 32
+    fixed_size: bool = False  # the graph takes only squares of tile + 2 x halo
+    scales: tuple[int, ...] = (1,)
+    training_data: dict[str, str] = field(default_factory=dict)  # each set with its credit and terms
+    pretrained: str | None = None
+    scores: dict[str, float] = field(default_factory=dict)
+    notes: str = ""
+    format: int = FORMAT
+
+    def __post_init__(self) -> None:
+        if not 0 < self.threshold < 1:
+            raise SettingsError(f"threshold is {self.threshold}, but must lie between 0 and 1")
+        if not (0 < self.tile <= 4096 and 0 <= self.halo <= 1024) or self.tile % CELL or self.halo % (CELL // 2):
+            raise SettingsError(f"tile must be a multiple of {CELL} up to 4096, and halo of {CELL // 2} up to 1024")
+        if self.scales[:1] != (1,) or any(scale not in (2, 4, 8, 16, 32) for scale in self.scales[1:]):
+            raise SettingsError("scales must be 1 followed by powers of two up to 32")
+
+    def channels(self, kind: Kind) -> list[int]:
+        return [channel for channel, each in enumerate(self.classes.values()) if each == kind]
+
+    def to_json(self) -> str:
+        return json.dumps(dataclasses.asdict(self))
+
+    @classmethod
+    def from_json(cls, text: str) -> "Card":
+        table = json.loads(text)
+        if table["format"] > FORMAT:
+            raise ModelError(f"its card has format {table['format']}, which needs a newer Crackline")
+        return build(cls, table)

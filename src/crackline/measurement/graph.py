@@ -1,0 +1,189 @@
+"""From a skeleton to a clean graph of branches: spurs pruned, specks dropped, gaps bridged, loops kept."""
+
+import math
+from collections import defaultdict
+from dataclasses import dataclass
+from itertools import pairwise, product
+
+import numpy as np
+
+from crackline.measurement.skeleton import Skeleton
+from crackline.results.arrays import Ints
+from crackline.results.mask import groups
+
+SHORTEST_FRAGMENT = 12  # px; anything shorter cannot even be part of a broken line
+SHORTEST_CRACK = 24
+SLENDERNESS = 1.35  # below 2, since a skeleton's length and width are rough
+GAP, WIDEST_GAP = 12, 40
+
+
+@dataclass(eq=False)
+class Edge:
+    """Skeleton points from one node to another. A node is named by its point."""
+
+    path: list[int]
+    length: float
+
+    def starting_at(self, node: int) -> list[int]:
+        return self.path if self.path[0] == node else self.path[::-1]
+
+
+class Graph:
+    def __init__(self, skeleton: Skeleton) -> None:
+        self.skeleton = skeleton
+        self.xy: list[list[float]] = skeleton.points.tolist()
+        self.radii: list[float] = skeleton.radii.tolist()
+        self.edges: dict[Edge, None] = {}  # a set that keeps its order
+        self.at: dict[int, list[Edge]] = defaultdict(list)
+        self._trace()
+
+    def _add(self, path: list[int]) -> None:
+        corners = [self.xy[point] for point in (*path[:-1:4], path[-1])]
+        edge = Edge(path, sum(map(math.dist, corners, corners[1:])))
+        self.edges[edge] = None
+        self.at[path[0]].append(edge)
+        self.at[path[-1]].append(edge)
+
+    def _remove(self, edge: Edge) -> None:
+        del self.edges[edge]
+        self.at[edge.path[0]].remove(edge)
+        self.at[edge.path[-1]].remove(edge)
+
+    def _trace(self) -> None:
+        links = self.skeleton.links
+        degrees = (links >= 0).sum(axis=1)
+        sums = links.clip(0).sum(axis=1).tolist()  # of two neighbours, the one ahead is the sum less the one behind
+        passing = (degrees == 2).tolist()
+        walked = set()
+
+        def walk_from(node: int) -> None:
+            for ahead in links[node].tolist():
+                if ahead >= 0 and (node, ahead) not in walked:
+                    path = [node, ahead]
+                    while passing[ahead]:
+                        passing[ahead] = False
+                        ahead = sums[ahead] - path[-2]
+                        path.append(ahead)
+                    walked.add((ahead, path[-2]))
+                    self._add(path)
+
+        for node in np.flatnonzero(degrees != 2).tolist():
+            walk_from(node)
+        for node in np.flatnonzero(passing).tolist():  # rings, which have no node of their own
+            if passing[node]:
+                passing[node] = False
+                walk_from(node)
+
+    def _join_through(self) -> None:
+        """Where only two edges meet, make them one."""
+        for node in list(self.at):
+            if len(pair := self.at[node][:]) == 2 and pair[0] is not pair[1]:
+                for edge in pair:
+                    self._remove(edge)
+                self._add(pair[0].starting_at(node)[::-1] + pair[1].starting_at(node)[1:])
+
+    def _thickest(self, edge: Edge) -> float:
+        return max(map(self.radii.__getitem__, edge.path))
+
+    def _prune(self) -> None:
+        """Drop stubs that are no longer than the bump, pore or corner that caused them."""
+        for node, edges in list(self.at.items()):
+            if len(edges) > 2:
+                for edge in sorted(edges, key=lambda each: each.length)[:-2]:
+                    leaf = len(self.at[edge.starting_at(node)[-1]]) == 1
+                    if leaf and edge.length < 6 + self.radii[node] + 1.2 * self._thickest(edge):
+                        self._remove(edge)
+
+    def _close_pinholes(self) -> None:
+        between = defaultdict(list)
+        for edge in self.edges:
+            between[frozenset((edge.path[0], edge.path[-1]))].append(edge)
+        for ends, edges in between.items():
+            shortest = min(edges, key=lambda each: each.length) if len(ends) == 2 else None
+            for edge in edges:
+                if edge is not shortest and edge.length + (
+                    shortest.length if shortest else 0
+                ) < 20 + 8 * self._thickest(edge):
+                    self._remove(edge)
+
+    def _merge_junctions(self) -> None:
+        """A crossing thins to two junctions a little apart."""
+        for edge in list(self.edges):
+            first, last = edge.path[0], edge.path[-1]
+            crossing = edge in self.edges and first != last and min(len(self.at[first]), len(self.at[last])) > 2
+            if crossing and edge.length < 2 + self.radii[first] + self.radii[last]:
+                self._remove(edge)
+                middle = edge.path[len(edge.path) // 2]
+                for other in dict.fromkeys(self.at[first] + self.at[last]):
+                    self._remove(other)
+                    start, end = (middle if each in (first, last) else each for each in (other.path[0], other.path[-1]))
+                    self._add([start, *other.path[1:-1], end])
+
+    def networks(self) -> Ints:
+        """For each edge, a number that the edges of one connected network share."""
+        ends = np.array([(edge.path[0], edge.path[-1]) for edge in self.edges], int).reshape(-1, 2)
+        nodes, numbered = np.unique(ends, return_inverse=True)
+        first, last = numbered.reshape(-1, 2).T
+        return np.unique(groups(len(nodes), first, last)[first], return_inverse=True)[1]
+
+    def _drop_specks(self, shortest: float) -> None:
+        edges, network = list(self.edges), self.networks()
+        lengths = np.bincount(network, [edge.length for edge in edges])
+        radii = [sum(map(self.radii.__getitem__, edge.path)) / len(edge.path) * edge.length for edge in edges]
+        widths = 2 * np.bincount(network, radii) / np.maximum(lengths, 1e-6)
+        speck = lengths + widths < np.maximum(
+            shortest, SLENDERNESS * widths
+        )  # a skeleton stops a radius short of each end
+        for edge, goes in zip(edges, speck[network].tolist(), strict=True):
+            if goes:
+                self._remove(edge)
+
+    def _bridge(self) -> None:
+        """Join each tip to the nearest crack that lies just ahead of it."""
+        owner = {point: edge for edge in self.edges for point in edge.path}
+        buckets = defaultdict(list)
+        for edge in self.edges:
+            for point in (*edge.path[:-1:3], edge.path[-1]):
+                buckets[self.xy[point][0] // WIDEST_GAP, self.xy[point][1] // WIDEST_GAP].append(point)
+        cuts, bridges, joined = defaultdict(set), [], set[int]()
+        for tip in [node for node, edges in self.at.items() if len(edges) == 1]:
+            if tip in joined:
+                continue
+            path, (x, y) = self.at[tip][0].starting_at(tip), self.xy[tip]
+            radius = max(self.radii[point] for point in path[:12])
+            reach = min(WIDEST_GAP, GAP + 3 * radius)
+            behind = self.xy[path[min(len(path) - 1, int(10 + 2 * radius))]]
+            heading, own = math.atan2(y - behind[1], x - behind[0]), set(path[: int(3 * reach)])
+            best = (math.inf, -1)
+            for dx, dy in product((-1, 0, 1), repeat=2):
+                for point in buckets.get((x // WIDEST_GAP + dx, y // WIDEST_GAP + dy), ()):
+                    if point not in own and (gap := math.dist(self.xy[point], (x, y))) < reach:
+                        is_tip = len(self.at.get(point, ())) == 1
+                        ahead = math.cos(math.atan2(self.xy[point][1] - y, self.xy[point][0] - x) - heading)
+                        if ahead > 0.7 and (is_tip or gap < reach - GAP / 2):
+                            best = min(best, (gap / (1 + is_tip), point))
+            if (point := best[1]) >= 0:
+                bridges.append([tip, point])
+                joined.update((tip, point))
+                if not self.at.get(point):
+                    cuts[owner[point]].add(point)
+        for edge, points in cuts.items():
+            self._remove(edge)
+            stops = [0, *(place for place, point in enumerate(edge.path) if point in points), len(edge.path) - 1]
+            for start, end in pairwise(stops):
+                self._add(edge.path[start : end + 1])
+        for bridge in bridges:
+            self._add(bridge)
+
+    def _tidy(self) -> None:
+        for step in (self._close_pinholes, self._prune, self._prune, self._merge_junctions, self._close_pinholes):
+            step()
+            self._join_through()
+
+    def clean(self) -> "Graph":
+        self._tidy()
+        self._drop_specks(SHORTEST_FRAGMENT)
+        self._bridge()
+        self._tidy()
+        self._drop_specks(SHORTEST_CRACK)
+        return self

@@ -1,0 +1,106 @@
+"""Evenly spaced points along many branches, held in one array so that all are worked on at once."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from crackline.results.arrays import Bools, Floats, Ints, Points
+
+FINEST_SPACING = 2  # px
+
+
+@dataclass(frozen=True)
+class Runs:
+    """How one array divides into branches."""
+
+    counts: Ints
+
+    @cached_property
+    def starts(self) -> Ints:
+        return np.asarray(np.cumsum(self.counts) - self.counts)
+
+    @cached_property
+    def ends(self) -> Ints:
+        return np.asarray(self.starts + self.counts - 1)
+
+    @cached_property
+    def branch(self) -> Ints:
+        return np.repeat(np.arange(len(self.counts)), self.counts)
+
+    @cached_property
+    def behind(self) -> Ints:
+        return np.asarray(np.arange(len(self.branch)) - self.starts[self.branch])
+
+    @cached_property
+    def ahead(self) -> Ints:
+        return np.asarray(self.counts[self.branch] - 1 - self.behind)
+
+    def only(self, kept: Bools) -> "Runs":
+        """The runs of `values[kept]`. Every branch must keep a point."""
+        return Runs(np.add.reduceat(kept.astype(int), self.starts))
+
+    def mean(self, values: Floats) -> Floats:
+        return np.asarray(np.add.reduceat(values.astype(float), self.starts) / self.counts)
+
+    def median(self, values: Floats) -> Floats:
+        return np.asarray(values[np.lexsort((values, self.branch))][self.starts + self.counts // 2])
+
+    def smooth(self, values: Floats, reach: int, pinned: bool = False) -> Floats:
+        """A running mean. `pinned` narrows it toward a branch's ends, which then stay where they are."""
+        behind, ahead = np.minimum(self.behind, reach), np.minimum(self.ahead, reach)
+        if pinned:
+            behind = ahead = np.minimum(behind, ahead)
+        totals = np.concatenate([np.zeros((1, *values.shape[1:])), np.cumsum(values, axis=0, dtype=float)])
+        here = np.arange(len(values))
+        return np.asarray(((totals[here + ahead + 1] - totals[here - behind]).T / (behind + ahead + 1)).T)
+
+    def running_median(self, values: Floats, reach: int) -> Floats:
+        """The window slides inward at a branch's ends, so that a pore there is outvoted too."""
+        counts = self.counts[self.branch]
+        span = np.minimum(counts, 2 * reach + 1)
+        first = self.starts[self.branch] + (self.behind - reach).clip(0, counts - span)
+        window = first[:, None] + np.arange(2 * reach + 1) * span[:, None] // (2 * reach + 1)
+        return np.asarray(np.sort(values.astype(np.float32).take(window), axis=1)[:, reach], float)
+
+    def filled(self, known: Floats, kept: Bools) -> Floats:
+        """Values for every point from those at the kept points, never reaching into another branch."""
+        places, inner = np.flatnonzero(kept), self.only(kept)
+        here = np.arange(len(kept)).clip(places[inner.starts][self.branch], places[inner.ends][self.branch])
+        return np.asarray(np.interp(here, places, known))
+
+    def tangents(self, points: Points, reach: int = 2) -> Points:
+        here = np.arange(len(points))
+        steps = points[here + np.minimum(self.ahead, reach)] - points[here - np.minimum(self.behind, reach)]
+        steps[~steps.any(axis=1), 0] = 1
+        return np.asarray(steps / np.hypot(*steps.T)[:, None])
+
+    def along(self, points: Points) -> Floats:
+        """The distance from each branch's start."""
+        total = np.r_[0, np.cumsum(np.hypot(*np.diff(points, axis=0).T))]
+        return np.asarray(total - total[self.starts][self.branch])
+
+
+@dataclass(frozen=True)
+class Stations:
+    runs: Runs
+    points: Points
+    radii: Floats
+    tips: Bools  # branches x 2: whether the start and the end are free
+
+    @classmethod
+    def along_paths(cls, paths: Sequence[Points], radii: Sequence[Floats], tips: Bools) -> "Stations":
+        """Smoothed over about the mask's width, since a skeleton's finer turns are its pixels' and not the crack's."""
+        rough = Runs(np.array([len(path) for path in paths]))
+        points, radius = rough.smooth(np.concatenate(paths), 1, pinned=True), np.concatenate(radii)
+        along = rough.along(points)
+        lengths, typical = np.maximum(along[rough.ends], 1e-3), rough.median(radius)
+        # A skeleton's last stretch hooks toward a corner of the mask; the tip is found in the photo instead.
+        trims = tips * np.minimum(1.5 + typical / 4, lengths * 0.2)[:, None]
+        spans = lengths - trims.sum(axis=1)
+        runs = Runs(np.maximum(5, spans / np.maximum(FINEST_SPACING, typical / 8) + 1).astype(int))
+        offsets = np.cumsum(lengths + 1) - lengths
+        wanted = (offsets + trims[:, 0])[runs.branch] + runs.behind * (spans / (runs.counts - 1))[runs.branch]
+        x, y, radius = (np.interp(wanted, along + offsets[rough.branch], each) for each in (*points.T, radius))
+        return cls(runs, runs.smooth(np.c_[x, y], 2, pinned=True), runs.smooth(radius, 4), tips)

@@ -1,0 +1,1 @@
+"""Overlays, tables, drawings and reports, made from results."""

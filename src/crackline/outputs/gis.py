@@ -1,0 +1,169 @@
+"""Georeferenced outputs: a mask, and vector features."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyproj
+import shapely
+
+from crackline.outputs.legend import Legend
+from crackline.results import files
+from crackline.results.errors import InputError
+from crackline.results.mask import CELL, Mask
+from crackline.results.record import Georeference, Record, encode
+from crackline.results.window import Window
+
+LONGITUDE_LATITUDE = "EPSG:4326"
+TILE = 512
+_GEOMETRIES = {"cracks": "MultiLineString", "areas": "MultiPolygon", "footprints": "MultiPolygon", "photos": "Point"}
+_FIGURES = (
+    "id",
+    "length_mm",
+    "mean_width_mm",
+    "max_width_mm",
+    "max_width_uncertainty_mm",
+    "width_resolved",
+    "grade",
+    "pattern",
+    "confidence",
+)
+
+
+def write_raster_mask(path: Path, mask: Mask, where: Georeference) -> None:
+    """Only tiles that hold a crack are written."""
+    import rasterio
+
+    layout = {
+        "tiled": True,
+        "blockxsize": TILE,
+        "blockysize": TILE,
+        "compress": "deflate",
+        "zlevel": 1,
+        "sparse_ok": True,
+        "bigtiff": "if_safer",
+    }
+    with (
+        files.replacing(path) as partial,
+        rasterio.Env(GDAL_CACHEMAX=64 << 20),
+        rasterio.open(
+            partial, "w", "GTiff", *mask.shape[::-1], 1, where.crs, rasterio.Affine(*where.transform), "uint8", **layout
+        ) as file,
+    ):
+        for top, left in (np.unique(mask.places * CELL // TILE, axis=0) * TILE).tolist():
+            window = Window(top, left, top + TILE, left + TILE).grown(0, mask.shape)
+            file.write(mask.dense(window), 1, window=((top, window.bottom), (left, window.right)))
+
+
+def on_map(geometry: Any, where: Georeference) -> Any:
+    """From pixels, whose centres lie at whole numbers, to the raster's own system."""
+    matrix = np.reshape(where.transform, (2, 3))
+    return shapely.transform(geometry, lambda points: (points + 0.5) @ matrix[:, :2].T + matrix[:, 2])
+
+
+def reprojected(geometry: Any, source: str, target: str) -> Any:
+    if source == target:
+        return geometry
+    try:
+        return shapely.transform(
+            geometry, pyproj.Transformer.from_crs(source, target, always_xy=True).transform, interleaved=False
+        )
+    except pyproj.exceptions.ProjError as error:
+        raise InputError(f"a raster's coordinate system cannot be related to {pyproj.CRS(target).name}") from error
+
+
+def _layers(record: Record) -> Iterator[tuple[str, str, list[Any], list[dict[str, Any]]]]:
+    """Each layer's name, coordinate system, geometries and fields."""
+    found, where, legend, name = (
+        record.inspection,
+        record.photo.georeference,
+        Legend(record.inspection),
+        {"photo": record.place.name},
+    )
+    totals = name | {
+        "status": found.status,
+        "cracks": len(found.cracks),
+        "length_mm": found.length_mm,
+        "length_px": found.length_px,
+        "max_width_mm": max(
+            (crack.max_width_mm for crack in found.cracks if crack.width_resolved and crack.max_width_mm), default=None
+        ),
+    }
+    if not where:
+        if record.photo.gps:
+            yield "photos", LONGITUDE_LATITUDE, [shapely.Point(record.photo.gps)], [totals]
+        return
+    lines = [shapely.MultiLineString([branch.points for branch in crack.branches]) for crack in found.cracks]
+    fields = [
+        name
+        | {key: getattr(crack, key) for key in _FIGURES}
+        | {"width_class": legend.name(crack), "review": crack.review.status}
+        for crack in found.cracks
+    ]
+    yield "cracks", where.crs, on_map(lines, where), fields
+    areas = [area for area in found.areas if len(area.outline) > 2]
+    fields = [
+        name | {"kind": area.kind, "area_mm2": area.area_mm2, "piece_size_mm": area.piece_size_mm} for area in areas
+    ]
+    yield "areas", where.crs, on_map([shapely.Polygon(area.outline) for area in areas], where), fields
+    yield "footprints", where.crs, on_map([surveyed(record)], where), [totals]
+
+
+def surveyed(record: Record) -> Any:
+    """In pixels: the raster's valid part, less what a reviewer excluded."""
+    assert record.photo.georeference
+    left_out = shapely.union_all(
+        [shapely.make_valid(shapely.Polygon(outline)) for outline in record.inspection.excluded]
+    )
+    return shapely.from_wkt(record.photo.georeference.footprint).buffer(0).difference(left_out.buffer(0))
+
+
+def _column(values: list[Any], name: str) -> Any:
+    if name.endswith(("_mm", "_mm2", "_px")) or name == "confidence":
+        return np.array([np.nan if each is None else each for each in values], float)
+    return np.array(values) if isinstance(values[0], int) else np.array(values, object)
+
+
+def write_features(path: Path, records: Iterable[Record]) -> None:
+    """GeoJSON in longitude and latitude, or a GeoPackage in the first raster's system."""
+    import pyogrio.raw
+
+    systems: dict[str, str] = {}
+    shapes, rows = defaultdict[str, list[Any]](list), defaultdict[str, list[dict[str, Any]]](list)
+    for record in records:
+        for layer, crs, geometries, fields in _layers(record):
+            if fields:
+                target = systems.setdefault(layer, LONGITUDE_LATITUDE if path.suffix == ".geojson" else crs)
+                shapes[layer] += list(reprojected(geometries, crs, target))
+                rows[layer] += fields
+    if not rows:
+        raise InputError("no result has a place on the map; that takes a georeferenced raster, or photos with GPS tags")
+    if path.suffix == ".geojson":
+        features = [
+            {
+                "type": "Feature",
+                "properties": {"layer": layer} | fields,
+                "geometry": shapely.geometry.mapping(shapely.orient_polygons(shape)),
+            }
+            for layer in rows
+            for shape, fields in zip(shapes[layer], rows[layer], strict=True)
+        ]
+        files.write(path, encode({"type": "FeatureCollection", "features": features}))
+        return
+    with files.replacing(path) as partial:
+        for layer, table in rows.items():
+            columns = [_column([row[name] for row in table], name) for name in table[0]]
+            pyogrio.raw.write(
+                str(partial),
+                shapely.to_wkb(shapes[layer]),
+                columns,
+                list(table[0]),
+                layer=layer,
+                driver="GPKG",
+                geometry_type=_GEOMETRIES[layer],
+                crs=systems[layer],
+                promote_to_multi=layer != "photos",
+                dataset_options={"VERSION": "1.2"},
+            )

@@ -1,0 +1,1 @@
+"""Result types, their files and their versions."""

@@ -1,0 +1,128 @@
+"""A raster that stores only the cells near cracks, so that its cost follows crack length and not picture area."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import cv2
+import numpy as np
+
+from crackline.results.arrays import Bools, Ints, Pixels, Points
+from crackline.results.window import Shape, Window
+
+CELL_BITS = 5
+CELL = 1 << CELL_BITS
+
+
+def groups(count: int, first: Ints, second: Ints) -> Ints:
+    """For items linked in pairs, the lowest item of each one's connected group.
+
+    SciPy has this, but takes longer to import than a photo takes to segment.
+    """
+    root = np.arange(count)
+    while (apart := root[first] != root[second]).any():
+        first, second = first[apart], second[apart]
+        np.minimum.at(root, np.maximum(root[first], root[second]), np.minimum(root[first], root[second]))
+        while ((above := root[root]) != root).any():
+            root = above
+    return root
+
+
+@dataclass(frozen=True, eq=False)
+class Mask:
+    """Chances from 1 to 255 where there is something, and 0 elsewhere."""
+
+    shape: Shape
+    places: Ints  # N x 2: each stored cell's row and column in the grid of cells, in reading order
+    cells: Pixels  # N x CELL x CELL
+
+    @classmethod
+    def of(cls, values: Pixels | Bools, top: int = 0, left: int = 0) -> "Mask":
+        """From an array whose corner lies at a multiple of CELL. Parts with other corners are for `join`."""
+        height, width = values.shape
+        dense: Pixels = np.ascontiguousarray(values).view(np.uint8)
+        if height % CELL or width % CELL:
+            dense = cv2.copyMakeBorder(dense, 0, -height % CELL, 0, -width % CELL, cv2.BORDER_CONSTANT)
+        rows, columns = dense.shape[0] // CELL, dense.shape[1] // CELL
+        bands = np.bitwise_or.reduce(dense.view(np.uint64).reshape(rows, CELL, -1), axis=1)
+        places = np.argwhere(bands.reshape(rows, columns, -1).any(axis=2))
+        cells = dense.reshape(rows, CELL, columns, CELL)[places[:, 0], :, places[:, 1]]
+        if values.dtype == bool:
+            cells = (cells > 0) * np.uint8(255)
+        return cls((top + height, left + width), places + np.array([top, left]) // CELL, cells)
+
+    @classmethod
+    def join(cls, shape: Shape, parts: Sequence["Mask"]) -> "Mask":
+        """One mask from those of separate blocks, given in any order."""
+        places = np.concatenate([np.empty((0, 2), int), *(part.places for part in parts)])
+        cells = np.concatenate([np.empty((0, CELL, CELL), np.uint8), *(part.cells for part in parts)])
+        order = np.lexsort(places.T[::-1])
+        return cls(shape, places[order], cells[order])
+
+    def holding(self, cells: Pixels) -> "Mask":
+        """The same places with other values, less the cells that are now empty."""
+        used = cells.any(axis=(1, 2))
+        return Mask(self.shape, self.places[used], cells[used])
+
+    def without(self, outline: Points) -> "Mask":
+        """With a convex outline blanked."""
+        cells = self.cells.copy()
+        corners = self.places[:, ::-1] * CELL
+        for slot in np.flatnonzero(
+            ((corners + CELL > outline.min(axis=0)) & (corners <= outline.max(axis=0))).all(axis=1)
+        ):
+            cv2.fillConvexPoly(cells[slot], np.round(outline - corners[slot]).astype(np.int32), (0,))
+        return self.holding(cells)
+
+    @property
+    def area(self) -> int:
+        return int(np.count_nonzero(self.cells))
+
+    @cached_property
+    def slots(self) -> Ints:
+        """Each grid cell's index in `cells`, or -1. A spare last row and column stand for all that is outside."""
+        slots = np.full((-(-self.shape[0] // CELL) + 1, -(-self.shape[1] // CELL) + 1), -1, np.int32)
+        slots[tuple(self.places.T)] = np.arange(len(self.places))
+        return slots
+
+    def address(self, y: Ints, x: Ints) -> Ints:
+        """Indices into the flattened cells; negative where nothing is stored."""
+        rows, columns = self.slots.shape
+        slot = self.slots[(y >> CELL_BITS).clip(-1, rows - 1), (x >> CELL_BITS).clip(-1, columns - 1)]
+        return np.asarray((slot << 2 * CELL_BITS) + ((y & CELL - 1) << CELL_BITS) + (x & CELL - 1))
+
+    def position(self, address: Ints) -> tuple[Ints, Ints]:
+        """The rows and columns of the pixels at these addresses."""
+        corner = self.places[address >> 2 * CELL_BITS] << CELL_BITS
+        return corner[:, 0] + (address >> CELL_BITS & CELL - 1), corner[:, 1] + (address & CELL - 1)
+
+    def at(self, y: Ints, x: Ints) -> Pixels:
+        if not len(self.cells):
+            return np.zeros(y.shape, np.uint8)
+        address = self.address(y, x)
+        return np.asarray(self.cells.take(address, mode="clip") * (address >= 0))
+
+    def dense(self, window: Window | None = None) -> Pixels:
+        window = window or Window.whole(self.shape)
+        top, left = window.top // CELL, window.left // CELL
+        slots = self.slots[top : -(-window.bottom // CELL), left : -(-window.right // CELL)]
+        dense = np.zeros((slots.shape[0], CELL, slots.shape[1], CELL), np.uint8)
+        rows, columns = np.nonzero(slots >= 0)
+        dense[rows, :, columns] = self.cells[slots[rows, columns]]
+        return dense.reshape(slots.shape[0] * CELL, -1)[window.within(Window(top * CELL, left * CELL, 0, 0))]
+
+    def pieces(self) -> tuple[Ints, Ints]:
+        """The address of every set pixel, and the number of the connected piece that it belongs to."""
+        address = np.flatnonzero(self.cells)
+        if not len(address):
+            return address, address
+        stack = np.pad(self.cells, ((0, 0), (0, 1), (0, 0)))  # the blank row keeps cells apart
+        count, stacked = cv2.connectedComponents(stack.reshape(-1, CELL))
+        labels: Ints = stacked.reshape(stack.shape)[:, :CELL].ravel()
+        row, column = address >> CELL_BITS & CELL - 1, address & CELL - 1
+        rim = address[(row == CELL - 1) | (column == CELL - 1) | (column == 0)]
+        y, x = self.position(rim)
+        beside = self.address(y[:, None] + [0, 1, 1, 1], x[:, None] + [1, 1, 0, -1])
+        linked = (beside >= 0) & (labels.take(beside, mode="clip") > 0)
+        root = groups(count, labels[rim[np.nonzero(linked)[0]]], labels[beside[linked]])
+        return address, np.unique(root, return_inverse=True)[1][labels[address]] - 1

@@ -1,0 +1,1 @@
+"""Many inputs: finding them, resuming, and spreading the work."""

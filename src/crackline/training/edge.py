@@ -1,0 +1,137 @@
+"""Fixed-shape models for phones and edge boards, and what each precision costs."""
+
+import logging
+import tempfile
+import time
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+import cv2
+import numpy as np
+import onnx
+from onnxruntime import quantization
+from onnxruntime.tools.onnx_model_utils import make_input_shape_fixed
+from onnxruntime.transformers.float16 import convert_float_to_float16
+
+from crackline.datasets.reading import read_dataset
+from crackline.datasets.samples import Dataset
+from crackline.datasets.synthetic.generate import generate
+from crackline.evaluation import scoring
+from crackline.inference.model import load, locate
+from crackline.results import files
+from crackline.results.arrays import Pixels
+from crackline.results.errors import SettingsError
+from crackline.results.mask import CELL
+from crackline.training.export import set_card
+
+PRECISIONS = ("float32", "float16", "int8")
+CALIBRATION_PICTURES, SCORED_PICTURES = 24, 60
+_SCORES = {"f1": "f1", "line_f1": "line_f1", "hairline_recall": "line_recall_under_3px"}
+
+
+class _Calibration(quantization.CalibrationDataReader):  # type: ignore[misc]
+    def __init__(self, data: Dataset, side: int) -> None:
+        pictures = (data.load(each)[0][:side, :side] for each in data.samples)
+        self.squares: Iterator[Pixels] = (
+            cv2.copyMakeBorder(each, 0, side - each.shape[0], 0, side - each.shape[1], cv2.BORDER_REFLECT)
+            for each in pictures
+        )
+
+    def get_next(self) -> dict[str, Pixels] | None:
+        square = next(self.squares, None)
+        return None if square is None else {"image": square[None]}
+
+
+def _generated(folder: Path) -> Dataset:
+    first = 9_000_000  # far from the seeds that shipped models train on
+    generate(folder / "train", range(first, first + CALIBRATION_PICTURES))
+    generate(folder / "val", range(first + CALIBRATION_PICTURES, first + CALIBRATION_PICTURES + SCORED_PICTURES))
+    return read_dataset(folder)
+
+
+def _fixed(source: Path, scratch: Path, side: int) -> onnx.ModelProto:
+    """With constants folded, so that weights stored as float16 can be converted like any others."""
+    import onnxruntime
+
+    graph = onnx.load_from_string(source.read_bytes())
+    make_input_shape_fixed(graph.graph, "image", [1, side, side, 3])
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
+    options.optimized_model_filepath = str(scratch / "folded.onnx")
+    onnxruntime.InferenceSession(graph.SerializeToString(), options, providers=["CPUExecutionProvider"])
+    graph = onnx.load(scratch / "folded.onnx")
+    standard = [each for each in graph.opset_import if not each.domain]
+    del graph.opset_import[:]
+    graph.opset_import.extend(standard)
+    return graph
+
+
+def _converted(graph: onnx.ModelProto, precision: str, scratch: Path, calibration: _Calibration) -> onnx.ModelProto:
+    onnx.save(graph, scratch / "plain.onnx")
+    if precision == "int8":
+        convolutions = [node.name for node in graph.graph.node if node.op_type == "Conv"]
+        # The first layer must see single grey levels, or faint hairlines vanish.
+        logging.disable(logging.WARNING)
+        quantization.quantize_static(
+            scratch / "plain.onnx",
+            scratch / "int8.onnx",
+            calibration,
+            per_channel=True,
+            reduce_range=True,
+            activation_type=quantization.QuantType.QUInt8,
+            op_types_to_quantize=["Conv", "Add", "Relu", "Resize"],
+            nodes_to_exclude=convolutions[:1],
+        )
+        logging.disable(logging.NOTSET)
+        return onnx.load(scratch / "int8.onnx")
+    plain = onnx.load(scratch / "plain.onnx")
+    return convert_float_to_float16(plain, keep_io_types=True) if precision == "float16" else plain
+
+
+def export_for_edge(model: str, out: Path, side: int, data: Dataset | None) -> list[dict[str, str]]:
+    """Write each precision, and give a row of figures for it. Changes are against the float32 file."""
+    card = load(model).card
+    if card.fixed_size:
+        side = card.tile + 2 * card.halo
+    elif side % CELL:
+        raise SettingsError(f"size is {side}, but must be a multiple of {CELL}")
+    else:
+        halo = min(card.halo, CELL)
+        card = replace(card, fixed_size=True, tile=side - 2 * halo, halo=halo)
+    paths = {precision: out / f"model-{side}-{precision}.onnx" for precision in PRECISIONS}
+    for path in filter(Path.exists, paths.values()):
+        raise SettingsError(f"{path} exists; choose another folder")
+    rows, reference = [], dict[str, float]()
+    with tempfile.TemporaryDirectory() as scratch:
+        data = data or _generated(Path(scratch, "data"))
+        graph = _fixed(locate(model), Path(scratch), side)
+        for precision, path in paths.items():
+            converted = _converted(
+                graph, precision, Path(scratch), _Calibration(data.only("train").thinned(CALIBRATION_PICTURES), side)
+            )
+            set_card(converted, card)
+            files.write(path, converted.SerializeToString())
+            exported, times = load(path), []
+            for _ in range(9):
+                began = time.perf_counter()
+                exported.run(np.zeros((side, side, 3), np.uint8))
+                times.append(time.perf_counter() - began)
+            scores = scoring.pooled(
+                scoring.score_all([data.only("val").thinned(SCORED_PICTURES)], scoring.from_model(exported))
+            )
+            reference = reference or scores
+            changes = {
+                name: f"{scores[key]:.3f} ({scores[key] - reference[key]:+.3f})" if key in scores else "-"
+                for name, key in _SCORES.items()
+            }
+            rows.append(
+                {
+                    "precision": precision,
+                    "MB": f"{path.stat().st_size / 1e6:.2f}",
+                    "ms, one core": f"{np.median(times) * 1000:.1f}",
+                    **changes,
+                }
+            )
+    files.write_json(out / f"model-{side}.json", rows)
+    return rows

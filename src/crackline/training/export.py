@@ -1,0 +1,126 @@
+"""From a PyTorch network to the files of a model, and back."""
+
+import copy
+import io
+import warnings
+from pathlib import Path
+
+import numpy as np
+import onnx
+import safetensors.torch
+import torch
+from onnx import helper, numpy_helper
+from torch import Tensor, nn
+from torch.nn.utils.fusion import fuse_conv_bn_eval
+
+from crackline.datasets.synthetic.scene import render
+from crackline.inference.card import METADATA_KEY, Card
+from crackline.inference.model import Model, load, locate
+from crackline.results.arrays import Floats, Pixels
+from crackline.results.errors import ModelError
+from crackline.results.files import replacing, write
+from crackline.training.losses import chances
+
+OPSET = 17
+
+
+def normalise(pixels: Tensor) -> Tensor:
+    """N x H x W x 3 uint8 to a network's input. Powers of two keep every grey level exact in bfloat16."""
+    return pixels.permute(0, 3, 1, 2).float().sub_(128).mul_(1 / 64)
+
+
+class Deployed(nn.Module):
+    """A network as the ONNX graph has it: pixels in, chances out."""
+
+    def __init__(self, network: nn.Module) -> None:
+        super().__init__()
+        self.network = network
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        return chances(self.network(normalise(pixels)).float())
+
+
+def as_model(network: nn.Module, card: Card) -> Model:
+    """A network in evaluation mode, run through the same tiling as an exported one."""
+    deployed, device = Deployed(network).eval(), next(network.parameters()).device
+
+    def run(pixels: Pixels) -> Floats:
+        with torch.no_grad():
+            return np.asarray(deployed(torch.tensor(pixels[None], device=device))[0].cpu().numpy())
+
+    return Model(card, run)
+
+
+def _folded(network: nn.Module) -> nn.Module:
+    network = copy.deepcopy(network).cpu().eval()
+    for block in [each for each in network.modules() if isinstance(each, nn.Sequential) and len(each) > 1]:
+        layer, norm = block[0], block[1]
+        if isinstance(layer, nn.Conv2d | nn.ConvTranspose2d) and type(norm) is nn.BatchNorm2d:
+            block[0], block[1] = fuse_conv_bn_eval(layer, norm, isinstance(layer, nn.ConvTranspose2d)), nn.Identity()
+    return network
+
+
+def _halve_weights(graph: onnx.GraphProto) -> None:
+    """Store large tensors as float16. The runtime widens them once, on loading."""
+    for tensor in graph.initializer:
+        values = numpy_helper.to_array(tensor)
+        if values.dtype == np.float32 and values.size > 1000:
+            graph.node.insert(
+                0, helper.make_node("Cast", [f"{tensor.name}.half"], [tensor.name], to=onnx.TensorProto.FLOAT)
+            )
+            tensor.CopyFrom(numpy_helper.from_array(values.astype(np.float16), f"{tensor.name}.half"))
+
+
+def set_card(graph: onnx.ModelProto, card: Card) -> None:
+    helper.set_model_props(graph, {METADATA_KEY: card.to_json()})
+
+
+def export(network: nn.Module, card: Card, path: Path, half_weights: bool = False) -> None:
+    """Write the ONNX file, once it is shown to give what PyTorch gives."""
+    side = card.tile + 2 * card.halo if card.fixed_size else 96
+    free = {0: "batch"} if card.fixed_size else {0: "batch", 1: "height", 2: "width"}
+    buffer = io.BytesIO()
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # tracing warns of every shape it reads; the check below is what counts
+        torch.onnx.export(
+            Deployed(_folded(network)).eval(),
+            (torch.zeros(1, side, side, 3, dtype=torch.uint8),),
+            buffer,  # type: ignore[arg-type]
+            input_names=["image"],
+            output_names=["chances"],
+            dynamic_axes={"image": free, "chances": {axis + (axis > 0): name for axis, name in free.items()}},
+            opset_version=OPSET,
+            dynamo=False,  # tracing takes a second where the newer exporter takes a minute
+        )
+    graph = onnx.load_from_string(buffer.getvalue())
+    if half_weights:
+        _halve_weights(graph.graph)
+    set_card(graph, card)
+    with replacing(path) as partial:
+        partial.write_bytes(graph.SerializeToString())
+        exported, original = load(partial), as_model(copy.deepcopy(network).cpu(), card)
+        for seed, (height, width) in enumerate([(side, side)] * 2 if card.fixed_size else [(64, 96), (192, 128)]):
+            pixels = np.ascontiguousarray(render(seed, max(height, width))[0][:height, :width])
+            gap = float(np.abs(exported.run(pixels) - original.run(pixels)).max())
+            if not gap < (0.05 if half_weights else 0.002):
+                raise ModelError(f"the exported model differs from PyTorch by {gap:.3g} at {width} x {height}")
+
+
+def save_weights(network: nn.Module, path: Path) -> None:
+    write(path, safetensors.torch.save({name: each.cpu().contiguous() for name, each in network.state_dict().items()}))
+
+
+def load_weights(network: nn.Module, model: str, but_head: bool = False) -> None:
+    """Fill a network from the safetensors file beside a model."""
+    path = locate(model).with_suffix(".safetensors")
+    if not path.is_file():
+        raise ModelError(f"{model} has no trainable weights: {path.name} is not beside it")
+    try:
+        weights = safetensors.torch.load_file(path)
+        if but_head:
+            weights |= {
+                name: each for name, each in network.state_dict().items() if name.startswith(("head.", "scores."))
+            }
+        network.load_state_dict(weights)
+    except (safetensors.SafetensorError, RuntimeError) as error:
+        raise ModelError(f"{path} is damaged, or belongs to another model") from error

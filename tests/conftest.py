@@ -1,0 +1,89 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+from typer.testing import CliRunner
+
+from crackline.cli.main import app
+from crackline.datasets.synthetic.generate import generate
+from crackline.inference.card import METADATA_KEY, Card
+from drawing import line, photograph, wave
+
+SHARED = Path(__file__).parents[2] / "shared" / "data"
+
+
+@pytest.fixture
+def shared():
+    if not SHARED.is_dir():
+        pytest.skip("real data is not at hand")
+    return SHARED
+
+
+@pytest.fixture(scope="session")
+def run():
+    def invoke(*arguments, status=0):
+        result = CliRunner().invoke(app, [str(each) for each in arguments], catch_exceptions=False)
+        assert result.exit_code == status, result.output
+        return result
+
+    return invoke
+
+
+def write_stand_in(path, darker_than=110, **card):
+    """A model that marks every dark pixel, so that the right answer is known."""
+    from onnx import TensorProto, helper, save
+
+    nodes = [
+        helper.make_node("Cast", ["image"], ["floats"], to=TensorProto.FLOAT),
+        helper.make_node("Transpose", ["floats"], ["planes"], perm=[0, 3, 1, 2]),
+        helper.make_node("ReduceMean", ["planes"], ["grey"], axes=[1]),
+        helper.make_node("Sub", ["limit", "grey"], ["logits"]),
+        helper.make_node("Sigmoid", ["logits"], ["chances"]),
+    ]
+    graph = helper.make_graph(
+        nodes,
+        "stand-in",
+        [helper.make_tensor_value_info("image", TensorProto.UINT8, ["n", "h", "w", 3])],
+        [helper.make_tensor_value_info("chances", TensorProto.FLOAT, ["n", 1, "h", "w"])],
+        [helper.make_tensor("limit", TensorProto.FLOAT, [], [darker_than + 0.5])],
+    )
+    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8)
+    helper.set_model_props(model, {METADATA_KEY: Card("stand-in", "none", **card).to_json()})
+    save(model, path)
+    return path
+
+
+@pytest.fixture(scope="session")
+def stand_in(tmp_path_factory):
+    return write_stand_in(tmp_path_factory.mktemp("model") / "dark.onnx", tile=256)
+
+
+@pytest.fixture(scope="session")
+def wall():
+    """A 10 px crack 310 px long, and a wavy 5 px one, on 600 x 400."""
+    return photograph([(line(300, 80, (150, 200)), 10), (wave(220, 10, (420, 120)), 5)], (400, 600))[0]
+
+
+@pytest.fixture
+def photos(tmp_path, wall):
+    (tmp_path / "photos").mkdir()
+    Image.fromarray(wall).save(tmp_path / "photos" / "wall.png")
+    return tmp_path / "photos"
+
+
+@pytest.fixture(scope="session")
+def tiny_set(tmp_path_factory):
+    root = tmp_path_factory.mktemp("data") / "tiny"
+    for split, seeds in {"train": range(24), "val": range(100, 106), "test": range(200, 206)}.items():
+        generate(root / split, seeds, size=96)
+    return root
+
+
+def read_json(path):
+    return json.loads(Path(path).read_text(encoding="utf-8"))
+
+
+def read_mask(path):
+    return np.asarray(Image.open(path)) > 127
