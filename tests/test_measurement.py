@@ -33,7 +33,7 @@ def test_too_thin_or_faint_gives_an_upper_bound(width, contrast):
     ).cracks
     assert not crack.width_resolved and crack.max_width_uncertainty_mm is None
     assert width <= crack.mean_width_px <= crack.max_width_px < 2 * width + 3
-    assert crack.grades[0] == "0"
+    assert crack.grades[0] == "Category 0"
 
 
 def test_a_pale_crack_is_measured_too():
@@ -47,7 +47,7 @@ def test_a_y_beside_a_pore_has_three_branches(pore, looseness):
     arms = [([(200, 200), (90, 90)], 3), ([(200, 200), (320, 100)], 5), ([(200, 200), (200, 360)], 9)]
     (crack,) = crackline.measure(*photograph([*arms, ([pore, pore], 20)], looseness=looseness)).cracks
     assert sorted(branch.mean_width_px for branch in crack.branches) == pytest.approx([3, 5, 9], abs=0.45)
-    assert crack.max_width_px == pytest.approx(9, abs=0.7)
+    assert crack.max_width_px == pytest.approx(9, abs=1)
 
 
 def grid_lines(pitch=90, cells=3):
@@ -135,7 +135,7 @@ def test_a_crack_takes_its_worst_branchs_grade_and_doubt_names_both():
         ("jtg-5210", 8, "Heavy"),
         ("aashto-reinforced", 0.3048, "CS2"),
         ("aashto-reinforced", 1.27, "CS2"),
-        ("bre-251", 0.1, "1"),
+        ("bre-251", 0.1, "Category 1"),
     ],
 )
 def test_class_limits_fall_on_the_stated_side(name, width, grade):

@@ -104,6 +104,7 @@ def gauge(source: Source, mask: Mask, stations: Stations) -> Gauged:
             seen,
             half=(edges.width * step * square_on)[kept],
             flanks=(edges.flanks * step * square_on)[:, kept],
+            feet=(edges.feet * step * square_on)[:, kept],
             contrast=contrast[kept],
             darkness=(edges.depth / np.abs(edges.surface).clip(1e-4))[kept],
             mask_width=2 * stations.radii[kept],

@@ -63,6 +63,7 @@ class Edges:
     centre: Floats  # from the profile's middle
     width: Floats  # at half depth
     flanks: Floats  # 2 x N: on each side, from a quarter depth to three quarters
+    feet: Floats  # 2 x N: from half depth to three quarters
     depth: Floats
     grain: Floats  # the scatter of the surface beside it
     surface: Floats
@@ -87,4 +88,4 @@ def edges(profiles: Floats, search: Floats) -> Edges:
     outer, half, inner = np.swapaxes(sides, 0, 1)
     grain = np.minimum(*(np.abs(each[:, 0] - each[:, -1]) for each in margins))
     centre = deepest - middle + (half[1] - half[0]) / 2
-    return Edges(centre, half.sum(axis=0), outer - inner, depths.mean(axis=0), grain, floor + depths.mean(axis=0))
+    return Edges(centre, half.sum(axis=0), outer - inner, half - inner, depths.mean(axis=0), grain, floor + depths.mean(axis=0))

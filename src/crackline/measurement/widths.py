@@ -20,6 +20,7 @@ class Readings:
     seen: Bools  # one a branch: whether it stands out from the surface at all
     half: Floats  # the width at half depth
     flanks: Floats  # 2 x N
+    feet: Floats
     contrast: Floats  # depth over the surface's grain
     darkness: Floats  # depth over the surface's light
     mask_width: Floats
@@ -53,8 +54,11 @@ def interpret(readings: Readings) -> Widths:
 
     from_blur = 0.6 * (half - blur.true_width(half, np.minimum(own, 1.25 * sigma)))
     from_noise = 2.5 * sigma / runs.smooth(readings.contrast, MEDIAN_REACH).clip(2)
-    from_rim = (soft - 1.3 * sharp - 0.03 * widths).clip(0)
-    doubts = np.sqrt(0.3**2 + (0.04 * widths) ** 2 + from_blur**2 + from_noise**2 + from_rim**2)
+    # A shadow or dirty rim pushes out the half depth on one side, so that edge is given the other's foot.
+    short_foot, long_foot = np.sort([runs.running_median(each, MEDIAN_REACH) for each in readings.feet], axis=0)
+    from_rim = np.minimum((long_foot - 1.3 * short_foot).clip(0), 0.1 * widths)
+    widths = widths - from_rim
+    doubts = np.sqrt(0.3**2 + (0.04 * widths) ** 2 + from_blur**2 + from_noise**2 + (2 * from_rim) ** 2)
     widths = np.maximum(widths, smallest)
     within_mask = runs.running_median(readings.mask_width, MEDIAN_REACH) / TIGHTEST_MASK + 1
     bounds = np.maximum(half + 0.3, within_mask * ~seen)

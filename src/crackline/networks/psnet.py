@@ -54,7 +54,7 @@ class ParallelConvolution(nn.Module):
 
 
 class GateConvolution(nn.Module):
-    """Equations 3 and 4: (X * W + b) tanh(X * V). Without the gate it is the ordinary filter of Table 5."""
+    """Equations 3 and 4: (X * W + b) tanh(X * V). Without the gate it is the ordinary attention of Table 5."""
 
     def __init__(self, channels: int, kernel: int, gated: bool = True) -> None:
         super().__init__()
@@ -69,7 +69,7 @@ class GateConvolution(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         filtered: Tensor = self.w(x)
-        return filtered * torch.tanh(self.v(x)) if self.v else filtered
+        return filtered * torch.tanh(self.v(x)) if self.v else filtered.sigmoid()
 
 
 class SelfGatedAttention(nn.Module):

@@ -1,0 +1,193 @@
+import os
+import shutil
+import socket
+import subprocess
+import sys
+import time
+
+import numpy as np
+import onnx
+import pytest
+from PIL import Image
+
+import crackline
+from conftest import read_json
+from crackline.inference.model import load
+from crackline.training import papers
+from crackline.training.augment import AUGMENTATIONS
+
+QUICK = "batch = 4\ncrop = 64\nvalidations = 2\nworkers = 0\n"
+
+
+def settings(tmp_path, text):
+    (tmp_path / "settings.toml").write_text(QUICK + text, encoding="utf-8-sig", newline="\r\n")
+    return "--settings", tmp_path / "settings.toml"
+
+
+def test_training_is_repeatable_and_never_overwrites(run, tiny_set, tmp_path):
+    options = settings(tmp_path, "steps = 6\noptions = { width = 0.25 }")
+    for name in ("a", "b", "b"):
+        run("train", tiny_set, "--out", tmp_path / name, *options)
+    assert (tmp_path / "a/model.safetensors").read_bytes() == (tmp_path / "b/model.safetensors").read_bytes()
+    assert (tmp_path / "a/curves.svg").exists() and load(tmp_path / "a").card.parameters
+    assert (
+        "other data or settings"
+        in run("train", tiny_set, "--out", tmp_path / "a", *options, "--seed", 1, status=2).output
+    )
+    assert "inside the data" in run("train", tiny_set, "--out", tiny_set / "run", *options, status=2).output
+
+
+def test_fine_tuning_never_ends_worse_than_it_began(run, tiny_set, tmp_path):
+    run(
+        "train",
+        tiny_set,
+        "--from",
+        "default",
+        "--out",
+        tmp_path / "run",
+        *settings(tmp_path, "steps = 4\nlearning_rate = 0.5"),
+    )
+    summary = read_json(tmp_path / "run/summary.json")
+    assert summary["after"] == summary["before"] and summary["history"][-1]["f1"] < summary["before"]["f1"]
+
+
+def test_a_killed_run_resumes(run, tiny_set, tmp_path):
+    arguments = [
+        "train",
+        tiny_set,
+        "--out",
+        tmp_path / "run",
+        *settings(tmp_path, "steps = 120\noptions = { width = 0.25 }"),
+    ]
+    with subprocess.Popen([sys.executable, "-m", "crackline", *arguments]) as process:
+        while process.poll() is None and not (tmp_path / "run/checkpoint.pt").exists():
+            time.sleep(0.01)
+        process.kill()
+    assert not (tmp_path / "run/model.onnx").exists()
+    assert "10%" not in run(*arguments).output
+    assert [row["step"] for row in read_json(tmp_path / "run/summary.json")["history"]] == [60, 120]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="names Linux's loopback interface")
+def test_two_processes_train_one_model(tiny_set, tmp_path):
+    """Each is given what torchrun gives it. The store is opened here, since torchrun's own listens on every interface."""
+    import torch.distributed
+
+    listener = socket.create_server(("127.0.0.1", 0))
+    port = listener.getsockname()[1]
+    store = torch.distributed.TCPStore(
+        "127.0.0.1", port, is_master=True, wait_for_workers=False, master_listen_fd=listener.detach()
+    )
+    shared = {
+        "MASTER_ADDR": "127.0.0.1",
+        "MASTER_PORT": str(store.port),
+        "WORLD_SIZE": "2",
+        "LOCAL_WORLD_SIZE": "2",
+        "GLOO_SOCKET_IFNAME": "lo",
+        "TORCHELASTIC_USE_AGENT_STORE": "True",
+        "TORCHELASTIC_RESTART_COUNT": "0",
+        "OMP_NUM_THREADS": "1",
+    }
+    command = [
+        sys.executable,
+        "-m",
+        "crackline",
+        "train",
+        tiny_set,
+        "--out",
+        tmp_path / "run",
+        "--device",
+        "cpu",
+        *settings(tmp_path, "epochs = 2"),
+    ]
+    processes = [
+        subprocess.Popen(command, env=os.environ | shared | {"RANK": rank, "LOCAL_RANK": rank}) for rank in "01"
+    ]
+    try:
+        assert [each.wait(180) for each in processes] == [0, 0]
+    finally:
+        for each in processes:
+            each.kill()
+    assert read_json(tmp_path / "run/summary.json")["step"] == 6  # 2 epochs of 24 pictures, 8 a step
+
+
+def test_a_multi_class_model_gives_areas(run, tmp_path, wall):
+    picture = wall[100:228, 100:228].copy()
+    target = (picture[..., 0] < 110).astype(np.uint8)
+    picture[30:80, 85:120], target[30:80, 85:120] = (230, 40, 40), 2
+    for split in ("train", "val"):
+        for folder, values in (("images", picture), ("masks", target)):
+            (tmp_path / "data" / split / folder).mkdir(parents=True)
+            Image.fromarray(values).save(tmp_path / "data" / split / folder / "a.png")
+    (tmp_path / "data/classes.txt").write_text("background\ncrack\nrust\n")
+    run(
+        "train",
+        tmp_path / "data",
+        "--from",
+        "default",
+        "--out",
+        tmp_path / "run",
+        *settings(tmp_path, 'steps = 100\nlearning_rate = 0.01\nselect = "last"'),
+    )
+    found = crackline.detect(picture, 2, model=tmp_path / "run")
+    assert crackline.predict(picture, tmp_path / "run").shape == (2, 128, 128) and found.cracks
+    assert [(area.kind, area.area_mm2) for area in found.areas] == [("rust", pytest.approx(50 * 35 * 4, rel=0.25))]
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("learning_rat = 1", "did you mean 'learning_rate'"),
+        ('seed = "one"', "must be int"),
+        ("options = { wdth = 1 }", "did you mean 'width'"),
+        ("minutes = 1\nepochs = 1", "one budget"),
+        ("minutes = 0,5", "line 5"),
+    ],
+)
+def test_wrong_settings_are_refused_with_the_cause(run, tiny_set, tmp_path, text, cause):
+    assert cause in run("train", tiny_set, "--out", tmp_path / "run", *settings(tmp_path, text), status=2).output
+    assert not (tmp_path / "run").exists()
+
+
+@pytest.mark.parametrize("name", AUGMENTATIONS)
+def test_augmented_labels_stay_on_their_cracks(wall, name):
+    rng, pair = np.random.default_rng(0), (wall, (wall[..., 0] < 120).view(np.uint8))
+    crops = [AUGMENTATIONS[name](rng, pair, 224) for _ in range(30)]
+    assert all(pixels.shape == (224, 224, 3) for pixels, _ in crops)
+    ratios = [
+        np.median(pixels[target == 1]) / np.median(pixels[target == 0])
+        for pixels, target in crops
+        if target.sum() > 200
+    ]
+    assert np.quantile(ratios, 0.9) < 0.75
+
+
+def test_edge_models_have_a_fixed_shape_and_still_find_cracks(run, tiny_set, tmp_path, wall):
+    assert "hairline_recall" in run("export", "default", "--out", tmp_path, "--size", 256, "--data", tiny_set).stdout
+    paths = [tmp_path / f"model-256-{precision}.onnx" for precision in ("float32", "float16", "int8")]
+    assert paths[0].stat().st_size > 1.8 * paths[1].stat().st_size > 2.7 * paths[2].stat().st_size
+    for path in paths:
+        assert [each.dim_value for each in onnx.load(path).graph.input[0].type.tensor_type.shape.dim] == [
+            1,
+            256,
+            256,
+            3,
+        ]
+        assert (crackline.segment(wall, path) == crackline.segment(wall, paths[0])).mean() > 0.995
+
+
+def test_reproducing_writes_tables_and_resumes(run, tiny_set, tmp_path, monkeypatch):
+    from dataclasses import replace
+
+    paper = papers.PAPERS["psnet"]
+    monkeypatch.setitem(
+        papers.PAPERS,
+        "psnet",
+        replace(paper, tables=(replace(paper.tables[0], variants=paper.tables[0].variants[1:3]),)),
+    )
+    shutil.copytree(tiny_set, tmp_path / "CFD")
+    command = "reproduce", "psnet", tmp_path / "CFD", "--out", tmp_path / "out", "--minutes", 0.01
+    assert "4 of 4 runs are left" in run(*command).output and "0 of 4 runs are left" in run(*command).output
+    tables = (tmp_path / "out/tables.md").read_text()
+    assert all(each in tables for each in ("Scaled down", "| SVM | 0.32 | not run", "| FCN | 0.585 | 0."))
+    assert all((tmp_path / "out" / name).exists() for name in ("loss.svg", "pixel_accuracy.svg", "masks.jpg"))
