@@ -2,7 +2,7 @@
 
     python recipes/default.py DATA WORK
 
-DATA holds the sets, laid out as docs/accuracy.md says. The model ends as WORK/final/model.onnx.
+DATA holds the sets, laid out as docs/accuracy.md says. The model ends as WORK/last/model.onnx.
 A run that was cut off goes on where it stopped.
 """
 
@@ -11,6 +11,7 @@ import shutil
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import cv2
@@ -25,11 +26,13 @@ from crackline.datasets.synthetic.generate import generate
 from crackline.results.arrays import Floats, Pixels
 from crackline.results.cores import allowed_cores
 from crackline.results.settings import read_toml
+from crackline.training.loop import Progress
 from crackline.training.run import train
 from crackline.training.settings import Settings
 
 HERE = Path(__file__).parent
-STAGES = {"first": range(16_000), "final": range(16_000, 50_000)}  # with the seeds that each adds
+# Each stage, with the seeds of the generated pictures that it adds.
+STAGES = {"first": range(16_000), "second": range(16_000, 50_000), "last": range(50_000, 67_000)}
 LANE, CRACK, POTHOLE = 1, 2, 3
 Labeller = Callable[[Pixels, Pixels | None], Pixels | None]
 
@@ -59,6 +62,24 @@ def relabelled(data: Dataset, folder: Path, label: Labeller) -> Dataset:
     return Dataset(folder, "masks", ("crack",), tuple(samples))
 
 
+def part(data: Dataset, cracked: bool) -> Dataset:
+    return replace(data, samples=tuple(each for each in data.samples if (each.label is None) == cracked))
+
+
+def hard_negatives(data: Dataset, folder: Path, model: Path) -> Dataset:
+    """The sound pictures in which a model sees something."""
+    return relabelled(
+        part(data, False),
+        folder,
+        lambda pixels, target: target if np.count_nonzero(predict(pixels, model) > 0.25) > 10 else None,
+    )
+
+
+def show(stage: str, now: Progress) -> None:
+    if now.step % 200 == 0:
+        print(f"{stage}: {now.done:.0%}, loss {now.loss:.3f}", flush=True)
+
+
 def real_sets(sets: dict[str, Dataset], folder: Path, teacher: Path | None) -> list[Dataset]:
     """The open sets with tight masks. With a teacher, these are model-labelled."""
 
@@ -76,30 +97,20 @@ def real_sets(sets: dict[str, Dataset], folder: Path, teacher: Path | None) -> l
             cracks, (target == POTHOLE) | ((target == LANE) & cracks.any()), chances(pixels) if cracks.any() else None
         )
 
-    def hard(pixels: Pixels, target: Pixels) -> Pixels | None:
-        return target if np.count_nonzero(predict(pixels, teacher) > 0.25) > 10 else None
-
-    def part(name: str, cracked: bool) -> Dataset:
-        return replace(
-            sets[name], samples=tuple(each for each in sets[name].samples if (each.label is None) == cracked)
-        )
-
     jobs = {
         "bphdr": (sets["bphdr"], outlined),
         "ceramic": (sets["ceramic"], outlined),
         "roads": (sets["roads"].thinned(850), road),
     }
     if teacher:
-        jobs["metu_hard"] = part("metu", False), hard
         for name in ("metu", "sdnet_walls"):
             jobs[f"{name}_cracked"] = (
-                part(name, True).thinned(3500),
+                part(sets[name], True).thinned(3500),
                 lambda pixels, _: relabel.from_picture_label(chances(pixels)),
             )
-    return [relabelled(data, folder / name, label) for name, (data, label) in jobs.items()] + [
-        sets["metu"],
-        sets["sdnet_walls"],
-    ]
+    found = [relabelled(data, folder / name, label) for name, (data, label) in jobs.items()]
+    hard = [hard_negatives(sets["metu"], folder / "metu_hard", teacher)] if teacher else []
+    return [*found, *hard, sets["metu"], sets["sdnet_walls"]]
 
 
 def main() -> None:
@@ -112,20 +123,16 @@ def main() -> None:
         for name in ("bphdr", "ceramic", "roads", "metu", "sdnet_walls")
     }
     sound = [each.picture for name in ("metu", "sdnet_walls") for each in sets[name].samples if each.label]
-    teacher, synthetic = None, []
+    start, synthetic = None, []
     for stage, seeds in STAGES.items():
-        settings = read_toml(Settings, HERE / ("default.toml" if teacher else "default-first.toml"))
-        folder = args.work / f"{stage}-data"
-        synthetic.append(generated(folder / f"generated_{stage}", seeds, sound))
-        train(
-            [*synthetic, *real_sets(sets, folder, teacher)],
-            args.work / stage,
-            replace(settings, start=teacher and str(teacher)),
-            lambda now, stage=stage: (
-                now.step % 200 or print(f"{stage}: {now.done:.0%}, loss {now.loss:.3f}", flush=True)
-            ),
-        )
-        teacher = args.work / stage / "model.onnx"
+        synthetic.append(generated(args.work / f"generated_{stage}", seeds, sound))
+        teacher = start and args.work / "first" / "model.onnx"
+        real = real_sets(sets, args.work / ("model-labelled" if teacher else "tightened"), teacher)
+        if stage == "last":
+            real.append(hard_negatives(sets["sdnet_walls"], args.work / "sdnet_walls_hard", start))
+        settings = replace(read_toml(Settings, HERE / f"default-{stage}.toml"), start=start and str(start))
+        train([*synthetic, *real], args.work / stage, settings, partial(show, stage))
+        start = args.work / stage / "model.onnx"
 
 
 if __name__ == "__main__":

@@ -3,13 +3,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from drawing import line, photograph, wave
 from PIL import Image
 from typer.testing import CliRunner
 
 from crackline.cli.main import app
 from crackline.datasets.synthetic.generate import generate
 from crackline.inference.card import METADATA_KEY, Card
-from drawing import line, photograph, wave
 
 SHARED = Path(__file__).parents[2] / "shared" / "data"
 

@@ -6,10 +6,9 @@ from contextlib import contextmanager
 
 import openpyxl
 import pytest
+from drawing import line, photograph
 from PIL import Image
 from playwright.sync_api import expect, sync_playwright
-
-from drawing import line, photograph
 
 BROWSER = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
 DROP = """([name, content]) => {

@@ -4,7 +4,6 @@ import time
 import numpy as np
 import pytest
 from distributed import LocalCluster
-
 from test_orthophotos import write
 from test_survey import contents, copies
 

@@ -190,7 +190,7 @@ def test_a_made_split_is_stable_and_keeps_twins_together(run, pairs, tmp_path):
 
 def test_a_leak_between_splits_is_reported(tmp_path):
     for split in ("train", "val", "test"):
-        save(tmp_path / split / "images/a.png", picture(split == "val" and 1 or 0))
+        save(tmp_path / split / "images/a.png", picture((split == "val" and 1) or 0))
         save(tmp_path / split / "masks/a.png", TRUTH)
     (warning,) = audit(read_dataset(tmp_path)).warnings
     assert "(train)" in warning and "(test)" in warning

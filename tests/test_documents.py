@@ -7,7 +7,6 @@ import ezdxf
 import numpy as np
 import openpyxl
 import pytest
-
 from conftest import read_json
 from drawing import length_of
 

@@ -6,9 +6,9 @@ import cv2
 import numpy as np
 import onnx
 import pytest
+from conftest import write_stand_in
 
 import crackline
-from conftest import write_stand_in
 from crackline.datasets.synthetic.example import example_photo
 from crackline.imagery.source import ArraySource
 from crackline.inference.model import load, shipped

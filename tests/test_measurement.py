@@ -1,11 +1,11 @@
 import cv2
 import numpy as np
 import pytest
+from drawing import covers, length_of, line, photograph, random_stroke
 
 import crackline
 from crackline.results.errors import InputError, SettingsError
 from crackline.results.standard import load_standard
-from drawing import covers, length_of, line, photograph, random_stroke
 
 
 @pytest.mark.parametrize("seed", range(30))

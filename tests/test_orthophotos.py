@@ -10,16 +10,16 @@ import pyproj
 import pytest
 import rasterio
 import rasterio.shutil
+from conftest import read_json
+from drawing import line, photograph
 from PIL import Image
 from rasterio import Affine
 
 import crackline
-from conftest import read_json
 from crackline.imagery.raster import RasterSource
 from crackline.imagery.source import ArraySource, shape_at
 from crackline.results.errors import InputError, MissingExtraError
 from crackline.results.window import Window
-from drawing import line, photograph
 
 UTM = ("EPSG:32633", Affine(0.002, 0, 500_000, 0, -0.002, 6_650_000))  # 2 mm a pixel, on the central meridian at 60° N
 GEOD = pyproj.Geod(ellps="WGS84")

@@ -4,14 +4,14 @@ import threading
 
 import numpy as np
 import pytest
+from conftest import read_json, write_stand_in
+from drawing import length_of, line, photograph, wave
 from fastapi.testclient import TestClient
 from PIL import Image
 
-from conftest import read_json, write_stand_in
 from crackline.datasets.reading import read_dataset
 from crackline.review import server
 from crackline.review.workspace import Workspace
-from drawing import length_of, line, photograph, wave
 
 FAINT = wave(240, 5, (420, 300), height=12)
 

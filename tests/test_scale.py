@@ -3,13 +3,13 @@ import math
 import cv2
 import numpy as np
 import pytest
+from conftest import read_json
+from drawing import gauge_widths, line, photograph
 from PIL import Image
 
 import crackline
-from conftest import read_json
 from crackline import Reference
 from crackline.results.errors import InputError, SettingsError
-from drawing import gauge_widths, line, photograph
 
 
 def tilted(flat, degrees, turn=20):

@@ -7,10 +7,10 @@ import sys
 import time
 
 import pytest
+from conftest import read_json, read_mask, write_stand_in
 from filelock import FileLock
 from PIL import Image
 
-from conftest import read_json, read_mask, write_stand_in
 from crackline.results import files, record
 
 

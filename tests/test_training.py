@@ -8,10 +8,10 @@ import time
 import numpy as np
 import onnx
 import pytest
+from conftest import read_json
 from PIL import Image
 
 import crackline
-from conftest import read_json
 from crackline.inference.model import load
 from crackline.training import papers
 from crackline.training.augment import AUGMENTATIONS
@@ -48,7 +48,7 @@ def test_fine_tuning_never_ends_worse_than_it_began(run, tiny_set, tmp_path):
         *settings(tmp_path, "steps = 4\nlearning_rate = 0.5"),
     )
     summary = read_json(tmp_path / "run/summary.json")
-    assert summary["after"] == summary["before"] and summary["history"][-1]["f1"] < summary["before"]["f1"]
+    assert summary["after"]["f1"] >= summary["before"]["f1"] and summary["history"][-1]["f1"] < summary["before"]["f1"]
 
 
 def test_a_killed_run_resumes(run, tiny_set, tmp_path):
@@ -70,7 +70,7 @@ def test_a_killed_run_resumes(run, tiny_set, tmp_path):
 
 @pytest.mark.skipif(sys.platform != "linux", reason="names Linux's loopback interface")
 def test_two_processes_train_one_model(tiny_set, tmp_path):
-    """Each is given what torchrun gives it. The store is opened here, since torchrun's own listens on every interface."""
+    """Each is given what torchrun gives it. The store is opened here, as torchrun's listens on every interface."""
     import torch.distributed
 
     listener = socket.create_server(("127.0.0.1", 0))

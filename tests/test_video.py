@@ -4,7 +4,6 @@ from fractions import Fraction
 import av
 import numpy as np
 import pytest
-
 from conftest import read_json
 
 TIMES = [0, 40, 80, 500, 1700, 1740]  # ms

@@ -7,7 +7,7 @@ from crackline.imagery.masks import as_mask
 from crackline.imagery.photo import ImageLike, Photo, open_photo
 from crackline.imagery.scaling import Reference, resolve
 from crackline.inference.model import Model, load
-from crackline.inference.scan import Mapper, chances_of, find
+from crackline.inference.scan import Mapper, find, with_chances
 from crackline.measurement.cracks import inspect
 from crackline.measurement.figures import Terms
 from crackline.results.arrays import Bools, Floats
@@ -23,7 +23,7 @@ StandardLike = str | Path | Standard | None
 
 def predict(image: ImageLike, model: ModelLike = "default", *, device: str = "cpu") -> Floats:
     """Each pixel's chance of each of the model's classes: float32, classes x height x width."""
-    return chances_of(open_photo(image).source, load(model, device))
+    return with_chances(open_photo(image).source, load(model, device))[1]
 
 
 def segment(image: ImageLike, model: ModelLike = "default", *, device: str = "cpu") -> Bools:

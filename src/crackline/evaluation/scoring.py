@@ -19,7 +19,7 @@ from crackline.imagery.listing import visible_files
 from crackline.imagery.masks import read_values
 from crackline.imagery.source import ArraySource
 from crackline.inference.model import Model
-from crackline.inference.scan import chances_of, cracks_in, line_chances
+from crackline.inference.scan import line_chances, with_chances
 from crackline.results.arrays import Bools, Floats, Ints, Pixels
 from crackline.results.cores import allowed_cores
 from crackline.results.errors import InputError
@@ -37,8 +37,8 @@ class Scored:
 
 def from_model(model: Model) -> Predictor:
     def predict(_: Sample, pixels: Pixels) -> tuple[Bools, Floats]:
-        chances = line_chances(chances_of(ArraySource(pixels), model), model.card)
-        return cracks_in(chances, model.card).dense() > 0, chances
+        findings, chances = with_chances(ArraySource(pixels), model)
+        return findings.cracks.dense() > 0, line_chances(chances, model.card)
 
     return predict
 

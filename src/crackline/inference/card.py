@@ -15,6 +15,17 @@ Kind = Literal["line", "area", "ignored"]
 
 
 @dataclass(frozen=True)
+class Sieve:
+    """The weights of a connected piece's score, which starts as the mean fourth power of its chances."""
+
+    least: float  # to pass
+    length: float  # for being long
+    seen: float  # for showing at a coarser scale
+    unseen: float  # against being wide and not showing there
+    straight: float  # against being as straight as a joint
+
+
+@dataclass(frozen=True)
 class Card:
     name: str
     architecture: str
@@ -23,11 +34,12 @@ class Card:
     classes: dict[str, Kind] = field(default_factory=lambda: {"crack": "line"})  # the output's channels, in order
     preprocessing: str = "none: the graph takes RGB uint8, N x H x W x 3"
     threshold: float = 0.5
-    evidence: float = 0  # the least that a connected piece must gather to count as a crack
+    sieve: Sieve | None = None
     tile: int = 1024
     halo: int = 32
     fixed_size: bool = False  # the graph takes only squares of tile + 2 x halo
     scales: tuple[int, ...] = (1,)
+    coarse_weight: float = 0.8  # of the chances that coarser scales add
     training_data: dict[str, str] = field(default_factory=dict)  # each set with its credit and terms
     pretrained: str | None = None
     scores: dict[str, float] = field(default_factory=dict)

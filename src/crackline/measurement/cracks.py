@@ -18,8 +18,6 @@ from crackline.results.errors import InputError
 from crackline.results.inspection import Area, Branch, Crack, Inspection
 from crackline.results.mask import Mask
 
-SURE_LENGTH = 60  # px: confidence is cut back for cracks not much longer than this
-
 
 def _stations(graph: Graph) -> tuple[Stations, Runs]:
     """Stations on every branch, and how the branches divide into cracks, numbered from the top of the picture."""
@@ -67,21 +65,9 @@ def assemble(
             areas += regions
             if sum(own[place].length_px for place in patterns) > found["length_px"] / 2:
                 found["pattern"] = max(regions, key=lambda region: region.area_px).kind
-        confidence = (
-            None
-            if chances is None
-            else round(chances[number] * (1 - 0.5 * np.exp(-found["length_px"] / SURE_LENGTH)).item(), 3)
-        )
-        cracks.append(
-            Crack(
-                **found,
-                id=number + 1,
-                confidence=confidence,
-                cells=cells,
-                grades=worst_grades(own, terms.standard),
-                branches=own,
-            )
-        )
+        confidence = None if chances is None else round(float(chances[number]), 3)
+        found |= {"id": number + 1, "confidence": confidence, "cells": cells}
+        cracks.append(Crack(**found, grades=worst_grades(own, terms.standard), branches=own))
     return cracks, areas
 
 
@@ -97,7 +83,8 @@ def inspect(source: Source, mask: Mask, terms: Terms, patches: Mapping[str, Mask
         chances = None
         if patches is not None:
             on_line = mask.at(*np.round(stations.points[:, ::-1]).astype(int).T) / 255
-            chances = Runs(np.add.reduceat(stations.runs.counts, members.starts)).mean(on_line).tolist()
+            by_crack = Runs(np.add.reduceat(stations.runs.counts, members.starts))
+            chances = by_crack.mean(on_line) / by_crack.mean(on_line > 0).clip(1e-6)
         cracks, areas = assemble(lines, members, terms, chances)
         sigma = lines.sigma
     if mask.area > 0.5 * mask.shape[0] * mask.shape[1]:

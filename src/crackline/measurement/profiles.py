@@ -88,4 +88,6 @@ def edges(profiles: Floats, search: Floats) -> Edges:
     outer, half, inner = np.swapaxes(sides, 0, 1)
     grain = np.minimum(*(np.abs(each[:, 0] - each[:, -1]) for each in margins))
     centre = deepest - middle + (half[1] - half[0]) / 2
-    return Edges(centre, half.sum(axis=0), outer - inner, half - inner, depths.mean(axis=0), grain, floor + depths.mean(axis=0))
+    return Edges(
+        centre, half.sum(axis=0), outer - inner, half - inner, depths.mean(axis=0), grain, floor + depths.mean(axis=0)
+    )

@@ -132,7 +132,10 @@ class Digest:
             self._areas[scaled, area.kind] = self._areas.get((scaled, area.kind), 0) + (area.area_mm2 or area.area_px)
         for crack in widest_first(found)[:CLOSEUPS_A_PHOTO]:
             picture = Picture(
-                f"{name} #{crack.id}", crack.grade or "", [units.width(crack)], record.place.closeup(crack.id)
+                f"{name} #{crack.id}",
+                "",
+                [", ".join(filter(None, (units.width(crack), crack.grade)))],
+                record.place.closeup(crack.id),
             )
             self.closeups.offer((crack.width_resolved, crack.max_width_mm or 0, crack.max_width_px), picture)
         self.photos.offer(

@@ -26,6 +26,7 @@ from crackline.training.loop import Progress, fit, start_accelerator
 from crackline.training.settings import Settings
 
 FIXED_HALO = 16
+Scores = dict[str, float]
 
 
 def _card(sets: Sequence[Dataset], settings: Settings, name: str) -> Card:
@@ -100,6 +101,32 @@ def _validate(network: nn.Module, card: Card, sets: Sequence[Dataset], settings:
     return found
 
 
+def _finished(
+    network: nn.Module, inherited: Card, bare: Card, sets: Sequence[Dataset], settings: Settings
+) -> tuple[Card, Scores | None, Scores]:
+    """The final card, and the scores before and after as `evaluate` gives them.
+
+    The scales and sieve of the model it started from are kept if they still help. If that model is still the best,
+    the network is set back to it.
+    """
+
+    def scores(card: Card) -> Scores:
+        return scoring.pooled(scoring.score_all(sets, scoring.from_model(export.as_model(network, card))))
+
+    asked = {key: value for key in ("threshold", "sieve", "scales") if (value := getattr(settings, key)) is not None}
+    cards = [
+        replace(each, **asked) for each in ((inherited, bare) if settings.start and inherited != bare else (bare,))
+    ]
+    after, card = max(((scores(each), each) for each in cards), key=lambda pair: pair[0].get(settings.select, 0))
+    if not settings.start or len((start := load(settings.start)).card.classes) != len(card.classes):
+        return card, None, after
+    before = scoring.pooled(scoring.score_all(sets, scoring.from_model(start)))
+    if before.get(settings.select, 0) > after.get(settings.select, 0):
+        export.load_weights(network, settings.start)
+        return inherited, before, before
+    return card, before, after
+
+
 def _draw_curves(history: list[dict[str, float]], path: Path) -> None:
     names = {"loss": "training loss", "f1": "validation f1", "line_f1": "validation line_f1"}
     curves = {
@@ -127,8 +154,8 @@ def train(
     validation = [data.only("val").thinned(max(1, settings.validation_pictures // len(sets))) for data in sets]
 
     card = _card(training, settings, settings.name or out.resolve().name)
-    tuned = {key: value for key in ("threshold", "evidence", "scales") if (value := getattr(settings, key)) is not None}
-    card = replace(card, **tuned)
+    # While it trains, the bare network is what gets scored.
+    bare = replace(card, scales=(1,), sieve=None, threshold=settings.threshold or card.threshold)
     accelerator = start_accelerator(settings)
     network = _network(card, settings)
     with accelerator.main_process_first():
@@ -142,17 +169,22 @@ def train(
             fitting,
             accelerator,
             checkpoint,
-            lambda each: _validate(each, card, validation, settings),
+            lambda each: _validate(each, bare, validation, settings),
             report,
         )
         if accelerator.is_main_process:
-            best = progress.history[progress.best]
-            card = replace(card, parameters=catalogue.count_parameters(network), threshold=best["threshold"])
+            card, before, after = _finished(
+                network,
+                card,
+                replace(bare, threshold=progress.history[progress.best]["threshold"]),
+                validation,
+                settings,
+            )
+            card = replace(card, parameters=catalogue.count_parameters(network))
             export.save_weights(network, out / "model.safetensors")
             export.export(network, card, out / "model.onnx", settings.half_weights)
             _draw_curves(progress.history, out / "curves.svg")
-            before = progress.history[0] if settings.start else None
-            files.write_json(out / "summary.json", {"before": before, "after": best, **vars(progress)})
+            files.write_json(out / "summary.json", {"before": before, "after": after, **vars(progress)})
             checkpoint.unlink()
     accelerator.wait_for_everyone()
     return dict(files.read_json(out / "summary.json"))

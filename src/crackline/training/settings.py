@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from crackline.inference.card import Kind
+from crackline.inference.card import Kind, Sieve
 from crackline.results.errors import SettingsError
 
 Loss = Literal["lines", "dice", "cross-entropy", "weighted-cross-entropy", "focal", "mse"]
@@ -47,7 +47,7 @@ class Settings:
 
     name: str | None = None
     threshold: float | None = None  # by default, the one with the best f1 on validation data
-    evidence: float | None = None
+    sieve: Sieve | None = None
     scales: tuple[int, ...] | None = None
     half_weights: bool = False
     terms: dict[str, str] = field(default_factory=dict)

@@ -106,6 +106,16 @@ def crease(rng: Generator, size: int, style: Style) -> Fracture:
     return fracture(rng, corners, style, style.width, (True, True))
 
 
+def ruled(rng: Generator, ends: Points, style: Style) -> Fracture:
+    """A line as ragged as a crack from close by, which never strays from its course as a crack does."""
+    count = int(np.hypot(*(ends[1] - ends[0]))) + 4
+    aside = (ends[1] - ends[0])[::-1] * [1, -1] / count
+    sway = (f.wobble(rng, count, 5 + style.width) + f.wobble(rng, count, 30)) * rng.uniform(0, 0.6 + style.width / 10)
+    sway += np.linspace(-1, 1, count) ** 2 * count * rng.normal(0, 0.008)
+    widths = style.width * np.exp(style.unevenness * 0.6 * (f.wobble(rng, count, 7) + f.wobble(rng, count, 60)))
+    return Fracture(np.linspace(ends[0], ends[1], count) + sway[:, None] * aside, widths)
+
+
 def _coverage(rng: Generator, size: int, fractures: list[Fracture]) -> Floats:
     canvas = np.zeros((size * OVERSAMPLING,) * 2, np.uint8)
     for each in fractures:

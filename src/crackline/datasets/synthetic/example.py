@@ -12,16 +12,16 @@ SIZE, HEIGHT = 1280, 860
 
 
 def example_photo() -> Pixels:
-    """A concrete wall with pores, stains, a joint and cracks of several widths."""
-    rng, light = np.random.default_rng(11), f.heading(1.0)
+    """A concrete wall with pores, a joint and cracks of several widths."""
+    rng, light = np.random.default_rng(2), f.heading(1.0)
     picture = surfaces.concrete(rng, SIZE, light)
-    picture = picture * np.float32(0.64 / picture.mean())
+    picture = np.sqrt(picture / picture.mean(axis=(0, 1))) * np.array([0.68, 0.67, 0.64], np.float32)
     for mark in (lookalikes.pores, lookalikes.pores, lookalikes.joints):
         picture = mark(rng, picture, light)
     courses = {
         7.0: [(330, -20), (450, 300), (620, 520), (700, 900)],
-        3.2: [(450, 300), (760, 250), (1010, 120), (1200, 150)],
-        1.3: [(620, 520), (400, 600), (130, 740)],
+        3.6: [(530, 290), (760, 250), (1010, 120), (1200, 150)],
+        1.4: [(540, 560), (380, 620), (130, 740)],
     }
     for width, corners in courses.items():
         style = cracks.Style(width, grain=6, roughness=0.16, unevenness=0.2)

@@ -7,8 +7,8 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
+from crackline.datasets.synthetic import cracks, surfaces
 from crackline.datasets.synthetic import fields as f
-from crackline.datasets.synthetic import surfaces
 from crackline.results.arrays import Floats, Points
 
 Mark = Callable[[Generator, Floats, Points], Floats]
@@ -61,8 +61,20 @@ def form_marks(rng: Generator, picture: Floats, light: Points) -> Floats:
     return f.shade(picture, np.exp(tone))
 
 
+def seams(rng: Generator, picture: Floats, light: Points) -> Floats:
+    """Joints drawn by the same hand as cracks, so that only their straightness tells them apart."""
+    size, angle = len(picture), f.any_angle(rng)
+    style = cracks.Style.drawn(rng, f.spread(rng, 0.7, 5) if rng.random() < 0.7 else f.spread(rng, 4, 20), 0)
+    lines = []
+    for _ in range(1 + rng.poisson(0.6)):
+        reach = f.heading(angle + np.pi / 2 * (rng.random() < 0.3)) * size * 1.3
+        ends = rng.uniform(0.1, 0.9, 2) * size + np.outer([-1, 1 if rng.random() < 0.8 else 0], reach)
+        lines.append(cracks.ruled(rng, ends, style))
+    return cracks.engrave(rng, picture, lines, style, light)[0]
+
+
 def pores(rng: Generator, picture: Floats, light: Points) -> Floats:
-    size, largest = len(picture), f.spread(rng, 2, 16)
+    size, largest = len(picture), f.spread(rng, 2, 16) * (1 if rng.random() < 0.85 else 3)
     canvas = np.zeros((size, size), np.uint8)
     for _ in range(int(f.spread(rng, 2, 500 / largest))):
         radius = f.spread(rng, 0.7, largest)
@@ -100,7 +112,7 @@ def scribbles(rng: Generator, picture: Floats, _: Points) -> Floats:
     cover = f.blur(f.stroke(size, paths, width), 0.4 + width * rng.uniform(0, 0.35))
     if rng.random() < 0.7:  # paint catches on the high spots
         tooth = f.fractal(rng, size, 1.5, f.spread(rng, 4, 20), 0.2) * rng.uniform(0.1, 0.6)
-        cover = np.clip(cover * (1 + tooth) * 1.5 - rng.uniform(0, 0.5), 0, 1)
+        cover = f.ramp(cover * (1 + tooth) - 0.5, f.spread(rng, 0.15, 1))
     return f.paint(picture, _ink(rng), cover * f.spread(rng, 0.25, 1))
 
 
@@ -202,10 +214,11 @@ MARKS: dict[Mark, float] = {
     surfaces.weathered: 0.06,
     pores: 0.35,
     stains: 0.35,
-    form_marks: 0.33,
+    form_marks: 0.25,
+    seams: 0.36,
     joints: 0.2,
     road_paint: 0.07,
-    scribbles: 0.22,
+    scribbles: 0.3,
     writing: 0.06,
 }
 OCCLUDERS: dict[Occluder, float] = {edge: 0.18, cables: 0.07, fence: 0.03, litter: 0.08}

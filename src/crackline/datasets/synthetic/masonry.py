@@ -1,5 +1,7 @@
 """Bricks, blocks, tiles and rubble, whose joints are sound, and the stepped path a crack takes through them."""
 
+from itertools import pairwise
+
 import cv2
 import numpy as np
 from numpy.random import Generator
@@ -105,4 +107,18 @@ def masonry(rng: Generator, face: Floats, light: Points) -> tuple[Floats, Points
         bevel = (1 + bevel) * (
             1 - rim * f.ramp(f.noise(rng, size, course / 3) + rng.uniform(-0.8, 0.8), 1.5) * rng.uniform(0.35, 0.85)
         ) - 1
-    return f.shade(f.paint(mortar, wall, cover), 1 + bevel), path, joint
+    wall = f.shade(f.paint(mortar, wall, cover), 1 + bevel)
+    if path is not None and joint > 5 and rng.random() < 0.6:  # the crevice beside a unit, which ends with the unit
+        style = cracks.Style.drawn(rng, max(1, joint * f.spread(rng, 0.06, 0.3)), 0)
+        runs = [
+            ends for ends in map(np.array, pairwise(path)) if np.abs(ends.mean(axis=0) - size / 2).max() < size * 0.7
+        ]
+        beside = np.sign(light) * joint * 0.35
+        crevices = [
+            cracks.fracture(rng, ends + beside, style, style.width, (True, True), 0.4)
+            for ends in runs[rng.integers(2) :: 2]
+            if np.ptp(ends, axis=0).max() > 8
+        ]
+        if crevices:
+            wall = cracks.engrave(rng, wall, crevices, style, light)[0]
+    return wall, path, joint

@@ -1,0 +1,73 @@
+"""Inputs for the speed benchmark."""
+
+import os
+import shutil
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from crackline.datasets.synthetic import fields
+from crackline.datasets.synthetic.generate import generate
+from crackline.results.window import grid
+
+SEEDS = 8_000_000  # far from those that shipped models train on
+
+
+def alligator(side: int) -> tuple[np.ndarray, np.ndarray]:
+    """A picture covered in cells 60 px across, and its mask."""
+    rng = np.random.default_rng(0)
+    mask = fields.cells(rng, side, 60)[1] < 1.5
+    grey = cv2.GaussianBlur(np.where(mask, 50, 160).astype(np.float32), (0, 0), 0.8) + fields.noise(rng, side, 2) * 3
+    return cv2.cvtColor(grey.astype(np.uint8), cv2.COLOR_GRAY2RGB), mask
+
+
+def copies(paths: list[Path], folder: Path, count: int) -> Path:
+    folder.mkdir()
+    for number in range(count):
+        shutil.copyfile(paths[number % len(paths)], folder / f"{number}.jpg")
+    return folder
+
+
+def small_photos(folder: Path, count: int) -> Path:
+    generate(folder.with_name("pool"), range(SEEDS, SEEDS + 100), 256)
+    return copies(sorted(folder.with_name("pool").glob("images/*")), folder, count)
+
+
+def labelled(folder: Path) -> Path:
+    generate(folder, range(SEEDS, SEEDS + 300))
+    return folder
+
+
+def orthophoto(arrays: list[np.ndarray], path: Path, side: int) -> Path:
+    """Real photos side by side, as a tiled JPEG GeoTIFF."""
+    import rasterio
+
+    layout = {
+        "tiled": True,
+        "blockxsize": 512,
+        "blockysize": 512,
+        "compress": "jpeg",
+        "photometric": "ycbcr",
+        "jpeg_quality": 90,
+        "num_threads": os.cpu_count(),
+    }
+    place = "EPSG:32633", rasterio.Affine(0.001, 0, 500_000, 0, -0.001, 6_000_000)
+    planes = [np.ascontiguousarray(array[:3072, :3072].transpose(2, 0, 1)) for array in arrays]
+    with rasterio.open(path, "w", "GTiff", side, side, 3, *place, "uint8", **layout) as file:
+        for number, block in enumerate(grid((side, side), 3072)):
+            height, width = block.shape
+            file.write(
+                planes[number % len(planes)][:, :height, :width],
+                window=((block.top, block.bottom), (block.left, block.right)),
+            )
+    return path
+
+
+def video_size(path: Path) -> tuple[float, int]:
+    """Its seconds, and the pixels of all its frames."""
+    import av
+
+    with av.open(str(path)) as container:
+        stream = container.streams.video[0]
+        return container.duration / av.time_base, stream.frames * stream.width * stream.height
