@@ -27,7 +27,7 @@ def environment(name: str, requirement: str) -> Path:
         print(f"Installing into {name}", flush=True)
         venv.create(folder, with_pip=True)
         subprocess.run(
-            [programs / "python", "-m", "pip", "install", "--quiet", "--no-compile", "-e", requirement],
+            [programs / "python", "-m", "pip", "install", "--quiet", "-e", requirement],
             cwd=HERE,
             check=True,
         )

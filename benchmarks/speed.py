@@ -213,13 +213,15 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         bench = Bench(args.photos, Path(scratch), args.video)
         print(
-            f"The yardstick takes {bench.yardstick * 512**2 * 1000:.1f} ms a tile on {allowed_cores()} of {os.cpu_count()} cores.\n"
+            f"The yardstick takes {bench.yardstick * 512**2 * 1000:.1f} ms a tile on {allowed_cores()} of"
+            f" {os.cpu_count()} cores.\n"
         )
         print("| | Seconds | Floor | Times the yardstick | Peak MB |\n|---|---|---|---|---|")
         for row in (row for part in args.only for row in getattr(bench, part)()):
             ratio = f"{row.pixels * bench.yardstick / row.seconds:.1f}" if row.pixels else ""
             print(
-                f"| {row.name} | {row.seconds:.3g} | {f'{row.floor:.3g}' if row.floor else ''} | {ratio} | {f'{row.megabytes:.0f}' if row.megabytes else ''} |",
+                f"| {row.name} | {row.seconds:.3g} | {f'{row.floor:.3g}' if row.floor else ''} | {ratio} |"
+                f" {f'{row.megabytes:.0f}' if row.megabytes else ''} |",
                 flush=True,
             )
 

@@ -56,7 +56,8 @@ def labels(folder: Path) -> None:
     for name, rows in pairs.items():
         label, ours = np.transpose(rows)
         print(
-            f"DeepCrack with the {name}'s mask: {len(rows)} pictures resolved, correlation {np.corrcoef(label, ours)[0, 1]:.2f}, median ratio {np.median(ours / label):.2f}"
+            f"DeepCrack with the {name}'s mask: {len(rows)} pictures resolved, correlation"
+            f" {np.corrcoef(label, ours)[0, 1]:.2f}, median ratio {np.median(ours / label):.2f}"
         )
 
 

@@ -180,3 +180,10 @@ def test_wrong_masks_and_scales_are_errors(wall):
     for wrong in (0, -1, float("nan"), float("inf")):
         with pytest.raises(SettingsError, match="above zero"):
             crackline.detect(wall, mm_per_px=wrong)
+
+
+def test_a_mask_of_pure_noise_can_be_measured(wall):
+    found = crackline.measure(wall[:300, :300], np.random.default_rng(0).random((300, 300)) < 0.5, 1)
+    assert max(crack.cells for crack in found.cracks) > 100
+    with pytest.raises(InputError, match="dithering"):
+        crackline.measure(wall, np.indices(wall.shape[:2]).sum(axis=0) % 2)

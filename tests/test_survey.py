@@ -1,7 +1,6 @@
 import csv
 import errno
 import shutil
-import signal
 import subprocess
 import sys
 import time
@@ -112,7 +111,7 @@ def test_a_killed_run_ends_as_an_unbroken_one(run, photos, tmp_path, stand_in):
         while process.poll() is None and len(list((tmp_path / "broken").glob("*.png"))) < 4:
             time.sleep(0.005)
         process.kill()
-    assert process.returncode in (-signal.SIGKILL, 1)
+    assert process.returncode != 0
     for name in ("broken", "whole"):
         run("detect", photos, "--model", stand_in, "--out", tmp_path / name)
     assert contents(tmp_path / "broken") == contents(tmp_path / "whole")

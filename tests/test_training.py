@@ -191,3 +191,13 @@ def test_reproducing_writes_tables_and_resumes(run, tiny_set, tmp_path, monkeypa
     tables = (tmp_path / "out/tables.md").read_text()
     assert all(each in tables for each in ("Scaled down", "| SVM | 0.32 | not run", "| FCN | 0.585 | 0."))
     assert all((tmp_path / "out" / name).exists() for name in ("loss.svg", "pixel_accuracy.svg", "masks.jpg"))
+
+
+def test_training_needs_none_of_the_document_libraries(tiny_set, tmp_path):
+    absent = ["ezdxf", "openpyxl", "orjson", "reportlab", "shapely", "simplejpeg"]
+    script = f"import runpy, sys; sys.modules.update(dict.fromkeys({absent})); runpy.run_module('crackline')"
+    subprocess.run(
+        [sys.executable, "-c", script, "train", tiny_set, "--out", tmp_path / "run", *settings(tmp_path, "steps = 2")],
+        check=True,
+    )
+    assert (tmp_path / "run/model.onnx").exists()

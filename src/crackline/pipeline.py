@@ -3,6 +3,8 @@
 import os
 from pathlib import Path
 
+import numpy as np
+
 from crackline.imagery.masks import as_mask
 from crackline.imagery.photo import ImageLike, Photo, open_photo
 from crackline.imagery.scaling import Reference, resolve
@@ -29,7 +31,7 @@ def predict(image: ImageLike, model: ModelLike = "default", *, device: str = "cp
 def segment(image: ImageLike, model: ModelLike = "default", *, device: str = "cpu") -> Bools:
     """Which pixels are crack: bool, height x width."""
     cracks = find(open_photo(image).source, load(model, device)).cracks
-    return cracks.holding((cracks.cells > 0).view("uint8")).dense().view(bool)
+    return np.ascontiguousarray(cracks.holding((cracks.cells > 0).view(np.uint8)).dense()).view(bool)
 
 
 def examine(

@@ -12,7 +12,7 @@ from crackline.results.arrays import Floats, Ints, Pixels
 from crackline.results.mask import groups
 
 SIDE = 16
-ALIKE = 0.96  # the correlation of two signatures
+ALIKE = 0.95  # the correlation of two signatures
 HASHES, HASH_BITS, NEIGHBOURS = 24, 14, 4
 HELD_OUT = 0.15
 
@@ -23,6 +23,7 @@ def signature(pixels: Pixels) -> Floats:
         cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY).astype(np.float32), (SIDE, SIDE), interpolation=cv2.INTER_AREA
     )
     detail = small - cv2.GaussianBlur(small, (0, 0), 1.5)
+    detail /= cv2.GaussianBlur(np.abs(detail), (0, 0), 1.5) + 0.3  # or any two cracks that run alike would match
     return np.asarray(detail / (np.linalg.norm(detail) + 1e-3))
 
 

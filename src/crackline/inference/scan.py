@@ -1,6 +1,6 @@
 """Running a model over a whole source, at each of its scales."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -13,9 +13,9 @@ from crackline.inference.blocks import block_chances
 from crackline.inference.card import Card
 from crackline.inference.model import Model
 from crackline.inference.sieve import sift
-from crackline.results.arrays import Floats, Pixels
+from crackline.results.arrays import Floats
 from crackline.results.cores import threads
-from crackline.results.mask import Mask
+from crackline.results.mask import CELL, Mask
 from crackline.results.window import Window, grid
 
 Mapper = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]
@@ -29,12 +29,6 @@ class Findings:
     areas: dict[str, Mask]
 
 
-@dataclass(frozen=True)
-class Block:
-    window: Window
-    coarse: dict[int, Pixels]  # what each coarser level saw here, with a margin of one of its pixels
-
-
 def _above(chances: Floats, threshold: float, block: Window) -> Mask:
     levels = cv2.convertScaleAbs(chances, alpha=255)
     return Mask.of(cv2.threshold(levels, threshold * 255, 0, cv2.THRESH_TOZERO, levels)[1], block.top, block.left)
@@ -45,62 +39,53 @@ def line_chances(chances: Floats, card: Card) -> Floats:
     return np.asarray(chances[lines[0]] if len(lines) == 1 else chances[lines].sum(axis=0))
 
 
-def _coarse_block(source: Source, model: Model, level: int, block: Window) -> list[Mask]:
+def _scan_block(source: Source, model: Model, into: Floats | None, job: tuple[int, Window]) -> tuple[int, list[Mask]]:
+    """The block's level, and its masks: the cracks, then at full size each class of area."""
+    (level, block), card = job, model.card
     chances = block_chances(source, model, block, level)
-    return [] if chances is None else [_above(line_chances(chances, model.card), FAINTEST, block)]
-
-
-def _cores(coarse: Mask, level: int, block: Window) -> Pixels:
-    """The middles of the cracks that are wide at a coarse level. Thinner ones are drawn better at full size."""
-    wanted = Window(
-        block.top // level - 2, block.left // level - 2, -(-block.bottom // level) + 2, -(-block.right // level) + 2
-    )
-    held = Window(
-        *(
-            min(max(each, 0), size - (end < 2))
-            for end, (each, size) in enumerate(zip(wanted, coarse.shape * 2, strict=True))
-        )
-    )
-    margins = (held.top - wanted.top, wanted.bottom - held.bottom, held.left - wanted.left, wanted.right - held.right)
-    return cv2.erode(cv2.copyMakeBorder(coarse.dense(held), *margins, cv2.BORDER_REPLICATE), _CROSS)[1:-1, 1:-1]
-
-
-def _fine_block(source: Source, model: Model, into: Floats | None, block: Block) -> list[Mask]:
-    card, window = model.card, block.window
-    chances = block_chances(source, model, window)
     if chances is None:
-        return []
-    for level, cores in block.coarse.items():
-        left, top, width, height = cv2.boundingRect(cores[1:-1, 1:-1])
-        if width:
-            part = Window(top * level, left * level, (top + height) * level, (left + width) * level).grown(
-                0, window.shape
-            )
-            around = cores[top : top + height + 2, left : left + width + 2] * np.float32(card.coarse_weight / 255)
-            enlarged = cv2.resize(around, None, fx=level, fy=level)[level:, level:]
-            fine = chances[card.channels("line")[0], *part.slices]
-            np.maximum(fine, enlarged[: fine.shape[0], : fine.shape[1]], out=fine)
+        return level, []
+    if level > 1:
+        return level, [_above(line_chances(chances, card), FAINTEST, block)]
     if into is not None:
-        into[:, *window.slices] = chances
+        into[:, *block.slices] = chances
     layers = (line_chances(chances, card), *(chances[channel] for channel in card.channels("area")))
-    return [_above(each, card.threshold, window) for each in layers]
+    return level, [_above(each, card.threshold, block) for each in layers]
+
+
+def _wide_cracks(coarse: Mask, level: int, card: Card) -> Iterator[tuple[Window, Floats]]:
+    """At full size, the middles of the cracks that are wide at a coarse level. Thinner ones are drawn better without."""
+    for top, left in (np.unique(coarse.places // 4, axis=0) * 4 * CELL).tolist():
+        part = Window(top, left, top + 4 * CELL, left + 4 * CELL).grown(0, coarse.shape)
+        around = part.grown(2, coarse.shape)
+        middles = cv2.erode(np.ascontiguousarray(coarse.dense(around)), _CROSS) * np.float32(card.coarse_weight / 255)
+        if middles.max() > card.threshold:
+            window, outer = (Window(*(edge * level for edge in each)) for each in (part, around))
+            yield window, cv2.resize(middles, None, fx=level, fy=level)[window.within(outer)]
 
 
 def find(source: Source, model: Model, mapper: Mapper | None = None, into: Floats | None = None) -> Findings:
     """`into`, classes x H x W, is filled with the chances behind the masks."""
-    card, spread, coarse = model.card, mapper or threads().map, {}
-    for level in card.scales[1:]:
-        shape = shape_at(source.shape, level)
-        parts = spread(partial(_coarse_block, source, model, level), grid(shape, card.tile))
-        coarse[level] = Mask.join(shape, [mask for part in parts for mask in part])
-    blocks = (
-        Block(each, {level: _cores(mask, level, each) for level, mask in coarse.items()})
-        for each in grid(source.shape, card.tile)
-    )
-    found = [each for each in spread(partial(_fine_block, source, model, into), blocks) if each]
+    card = model.card
+    levels = [level for level in reversed(card.scales) if level <= min(source.shape)]
+    jobs = ((level, block) for level in levels for block in grid(shape_at(source.shape, level), card.tile))
+    found: dict[int, list[list[Mask]]] = {level: [] for level in levels}
+    for level, masks in (mapper or threads().map)(partial(_scan_block, source, model, into), jobs):
+        found[level] += [masks] * bool(masks)
     names = [name for name, kind in card.classes.items() if kind == "area"]
-    cracks, *areas = (Mask.join(source.shape, [block[layer] for block in found]) for layer in range(len(names) + 1))
-    return Findings(sift(cracks, coarse, card.sieve) if card.sieve else cracks, dict(zip(names, areas, strict=True)))
+    lines, *areas = ([masks[layer] for masks in found[1]] for layer in range(len(names) + 1))
+    coarse = {
+        level: Mask.join(shape_at(source.shape, level), [masks[0] for masks in found[level]]) for level in levels[:-1]
+    }
+    for level, mask in coarse.items():
+        for window, chances in _wide_cracks(mask, level, card):
+            lines.append(_above(chances, card.threshold, window))
+            if into is not None:
+                fine = into[card.channels("line")[0], *window.slices]
+                np.maximum(fine, chances, out=fine)
+    cracks = Mask.join(source.shape, lines)
+    patches = {name: Mask.join(source.shape, parts) for name, parts in zip(names, areas, strict=True)}
+    return Findings(sift(cracks, coarse, card.sieve) if card.sieve else cracks, patches)
 
 
 def with_chances(source: Source, model: Model) -> tuple[Findings, Floats]:

@@ -41,7 +41,8 @@ def _across(source: Source, stations: Stations, normals: Points, reach: Floats) 
     signs = np.where(runs.mean(light[:, middle - 2 : middle + 3].mean(axis=1)) > beside * 1.15, -1, 1).astype(
         np.float32
     )
-    return profiles.edges(light * signs[runs.branch, None], (stations.radii + 1) / reach * middle), signs
+    light *= signs[runs.branch, None]
+    return profiles.edges(light, (stations.radii + 1) / reach * middle), signs
 
 
 def _clear_of_ends(stations: Stations) -> Bools:

@@ -9,11 +9,13 @@ import numpy as np
 
 from crackline.measurement.skeleton import Skeleton
 from crackline.results.arrays import Ints
+from crackline.results.errors import InputError
 from crackline.results.mask import groups
 
 SHORTEST_FRAGMENT = 12  # px; anything shorter cannot even be part of a broken line
 SHORTEST_CRACK = 24
 SLENDERNESS = 1.35  # below 2, since a skeleton's length and width are rough
+MOST_TANGLED = 20_000  # junctions
 GAP, WIDEST_GAP = 12, 40
 
 
@@ -52,6 +54,10 @@ class Graph:
     def _trace(self) -> None:
         links = self.skeleton.links
         degrees = (links >= 0).sum(axis=1)
+        if (junctions := int((degrees > 2).sum())) > max(MOST_TANGLED, len(degrees) / 10):
+            raise InputError(
+                f"the mask has {junctions:,} junctions a few pixels apart, so it is noise or dithering and not cracks"
+            )
         sums = links.clip(0).sum(axis=1).tolist()  # of two neighbours, the one ahead is the sum less the one behind
         passing = (degrees == 2).tolist()
         walked = set()

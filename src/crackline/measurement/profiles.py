@@ -12,6 +12,7 @@ from crackline.results.window import Window
 SAMPLES = 49
 MARGIN = 5  # samples at each end that give the surface's brightness
 BLOCK = 256
+BATCH = 2048  # profiles that fit the processor's cache
 _SRGB = np.linspace(0, 1, 256)
 LINEAR = np.where(_SRGB <= 0.04045, _SRGB / 12.92, ((_SRGB + 0.055) / 1.055) ** 2.4).astype(np.float32)
 
@@ -52,7 +53,7 @@ def _rising(excess: Floats, last: Ints) -> Floats:
 def reach(darkness: Floats, level: float) -> Floats:
     """How many samples from a row's start the darkness stays above a level, stepping over brief light spots."""
     excess = darkness - np.float32(level)
-    totals = excess.clip(-0.4, 0.25) @ np.triu(np.ones((excess.shape[1],) * 2, np.float32))
+    totals = np.cumsum(excess.clip(-0.4, 0.25), axis=1)
     return _rising(excess, totals.argmax(axis=1))
 
 
@@ -69,14 +70,13 @@ class Edges:
     surface: Floats
 
 
-def edges(profiles: Floats, search: Floats) -> Edges:
-    """The dark band whose deepest point lies within `search` samples of each profile's middle."""
+def _edges(profiles: Floats, search: Floats) -> Edges:
     middle, rows = SAMPLES // 2, np.arange(len(profiles))
     away = np.abs(np.arange(SAMPLES, dtype=np.float32) - middle)
     deepest = (profiles + (away > search[:, None]) * np.float32(9)).argmin(axis=1)
     floor = profiles[rows, deepest]
     margins = profiles[:, :MARGIN], profiles[:, -MARGIN:]
-    surfaces = np.array([each @ np.full(MARGIN, 1 / MARGIN, np.float32) for each in margins])
+    surfaces = np.array([sum(each.T) / MARGIN for each in margins])
     # A neighbouring crack or pore may darken one side.
     depths = np.maximum(np.maximum(surfaces - floor, 0.7 * (surfaces.max(axis=0) - floor)), 1e-5)
     steps = np.arange(SAMPLES - 12, dtype=np.int32)
@@ -91,3 +91,12 @@ def edges(profiles: Floats, search: Floats) -> Edges:
     return Edges(
         centre, half.sum(axis=0), outer - inner, half - inner, depths.mean(axis=0), grain, floor + depths.mean(axis=0)
     )
+
+
+def edges(profiles: Floats, search: Floats) -> Edges:
+    """The dark band whose deepest point lies within `search` samples of each profile's middle."""
+    parts = [
+        vars(_edges(profiles[start : start + BATCH], search[start : start + BATCH]))
+        for start in range(0, len(profiles), BATCH)
+    ]
+    return Edges(**{name: np.concatenate([part[name] for part in parts], axis=-1) for name in parts[0]})

@@ -27,7 +27,7 @@ def pattern_regions(lines: Sequence[Points], scale: Scale | None) -> tuple[list[
     drawn = shapely.linestrings(
         np.concatenate(lines), indices=np.repeat(np.arange(len(lines)), [len(line) for line in lines])
     )
-    pieces = shapely.get_parts(shapely.polygonize(drawn))
+    pieces = shapely.get_parts(shapely.polygonize([shapely.union_all(drawn)]))  # smoothed lines may cross
     pieces = pieces[4 * np.pi * shapely.area(pieces) > SLIVER * shapely.length(pieces) ** 2]
     if len(pieces) < FEWEST_PIECES:
         return [], {}
@@ -51,7 +51,7 @@ def pattern_regions(lines: Sequence[Points], scale: Scale | None) -> tuple[list[
     middles = shapely.STRtree(shapely.points([line[len(line) // 2] for line in lines]))
     for kind in ("block", "alligator", "network"):
         chosen = np.flatnonzero(kinds == kind)
-        regions = shapely.get_parts(shapely.coverage_union_all(pieces[chosen]))
+        regions = shapely.get_parts(shapely.union_all(pieces[chosen]))
         members = defaultdict(list)
         for region, piece in shapely.STRtree(shapely.point_on_surface(pieces[chosen])).query(regions, "contains").T:
             members[region].append(chosen[piece])

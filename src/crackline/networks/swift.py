@@ -19,9 +19,17 @@ class Stem(nn.Conv2d):
     def __init__(self, outputs: int) -> None:
         super().__init__(3, outputs, STRIDE + 2, STRIDE, bias=False)
 
+    def filters(self) -> Tensor:
+        return self.weight - 0.9 * self.weight.mean((2, 3), keepdim=True)
+
     def forward(self, input: Tensor) -> Tensor:
-        filters = self.weight - 0.9 * self.weight.mean((2, 3), keepdim=True)
-        return functional.conv2d(functional.pad(input, (1, 1, 1, 1), "replicate"), filters, self.bias, STRIDE)
+        return functional.conv2d(functional.pad(input, (1, 1, 1, 1), "replicate"), self.filters(), self.bias, STRIDE)
+
+    def absorb(self, offset: float, gain: float) -> None:
+        """Take x where it took (x - offset) * gain, which saves two passes over every pixel."""
+        assert self.bias is not None
+        self.weight.data *= gain
+        self.bias.data -= offset * self.filters().detach().sum((1, 2, 3))
 
 
 class Residual(nn.Module):

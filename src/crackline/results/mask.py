@@ -53,11 +53,15 @@ class Mask:
 
     @classmethod
     def join(cls, shape: Shape, parts: Sequence["Mask"]) -> "Mask":
-        """One mask from those of separate blocks, given in any order."""
+        """One mask from parts given in any order. Where they overlap, the higher value counts."""
         places = np.concatenate([np.empty((0, 2), int), *(part.places for part in parts)])
         cells = np.concatenate([np.empty((0, CELL, CELL), np.uint8), *(part.cells for part in parts)])
         order = np.lexsort(places.T[::-1])
-        return cls(shape, places[order], cells[order])
+        places, cells = places[order], cells[order]
+        again = np.diff(places, axis=0, prepend=-1).any(axis=1) == 0
+        for slot in np.flatnonzero(again)[::-1]:
+            np.maximum(cells[slot - 1], cells[slot], out=cells[slot - 1])
+        return cls(shape, places[~again], cells[~again])
 
     def holding(self, cells: Pixels) -> "Mask":
         """The same places with other values, less the cells that are now empty."""

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import orjson
 
 from crackline.results import files
 from crackline.results.errors import InputError
@@ -83,6 +82,8 @@ def _plain(value: object) -> object:
 
 def encode(table: object) -> bytes:
     """JSON of results. Dense cracking has millions of numbers, which the standard library takes seconds over."""
+    import orjson
+
     return orjson.dumps(
         table, _plain, orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_PASSTHROUGH_DATACLASS | orjson.OPT_APPEND_NEWLINE
     )
@@ -116,6 +117,8 @@ def save(record: Record) -> None:
 
 
 def read_versioned(path: Path, newest: int) -> dict[str, Any]:
+    import orjson
+
     try:
         table: dict[str, Any] = orjson.loads(files.read_text(path))
         number = int(table["format"])

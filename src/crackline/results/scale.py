@@ -37,7 +37,7 @@ class Scale:
 
     def _project(self, points: Points) -> Floats:
         matrix = np.reshape(self.matrix, (3, 3))
-        return np.asarray(points @ matrix[:, :2].T + matrix[:, 2])
+        return np.stack([points[..., 0] * a + points[..., 1] * b + c for a, b, c in matrix], axis=-1)
 
     def to_surface(self, points: Points) -> Points:
         projected = self._project(points)

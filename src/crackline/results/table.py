@@ -1,6 +1,7 @@
 """Reading a small CSV file as spreadsheets save it."""
 
 import csv
+import difflib
 import io
 import re
 from dataclasses import dataclass
@@ -9,6 +10,8 @@ from pathlib import Path
 from crackline.results.errors import SettingsError
 from crackline.results.files import read_text
 from crackline.results.settings import unknown
+
+_MEASURE = re.compile(r"(?<![a-z])(mm|px|scale|distance|gsd)(?![a-z])")
 
 
 @dataclass(frozen=True)
@@ -52,7 +55,7 @@ def read_rows(path: Path, key: str, columns: tuple[str, ...]) -> list[Row]:
     text = read_text(path)
     for delimiter in ",;\t":
         table = [
-            [cell.strip() for cell in row]
+            [" ".join(cell.split()) for cell in row]
             for row in csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
         ]
         named = ([re.sub(r"[\s_-]+", "_", cell.lower()) for cell in row] for row in table)
@@ -62,7 +65,8 @@ def read_rows(path: Path, key: str, columns: tuple[str, ...]) -> list[Row]:
     else:
         raise SettingsError(f"{path} has no column named {key}")
     for name in filter(None, header):
-        if name != key and name not in columns:
+        # Other columns are the user's own, unless they look meant for us.
+        if name not in (key, *columns) and (difflib.get_close_matches(name, columns, 1, 0.7) or _MEASURE.search(name)):
             raise SettingsError(f"{path}: {unknown('column', name, columns)}")
         if header.count(name) > 1:
             raise SettingsError(f"{path} has two columns named {name}")

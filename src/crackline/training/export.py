@@ -16,28 +16,32 @@ from torch.nn.utils.fusion import fuse_conv_bn_eval
 from crackline.datasets.synthetic.scene import render
 from crackline.inference.card import METADATA_KEY, Card
 from crackline.inference.model import Model, load, locate
+from crackline.networks.swift import Stem
 from crackline.results.arrays import Floats, Pixels
 from crackline.results.errors import ModelError
 from crackline.results.files import replacing, write
 from crackline.training.losses import chances
 
 OPSET = 17
+OFFSET, GAIN = 128, 1 / 64
 
 
 def normalise(pixels: Tensor) -> Tensor:
     """N x H x W x 3 uint8 to a network's input. Powers of two keep every grey level exact in bfloat16."""
-    return pixels.permute(0, 3, 1, 2).float().sub_(128).mul_(1 / 64)
+    return pixels.permute(0, 3, 1, 2).float().sub_(OFFSET).mul_(GAIN)
 
 
 class Deployed(nn.Module):
     """A network as the ONNX graph has it: pixels in, chances out."""
 
-    def __init__(self, network: nn.Module) -> None:
+    def __init__(self, network: nn.Module, normalising: bool = True) -> None:
         super().__init__()
-        self.network = network
+        self.network, self.normalising = network, normalising
 
     def forward(self, pixels: Tensor) -> Tensor:
-        return chances(self.network(normalise(pixels)).float())
+        return chances(
+            self.network(normalise(pixels) if self.normalising else pixels.permute(0, 3, 1, 2).float()).float()
+        )
 
 
 def as_model(network: nn.Module, card: Card) -> Model:
@@ -51,13 +55,16 @@ def as_model(network: nn.Module, card: Card) -> Model:
     return Model(card, run)
 
 
-def _folded(network: nn.Module) -> nn.Module:
+def _folded(network: nn.Module) -> Deployed:
     network = copy.deepcopy(network).cpu().eval()
     for block in [each for each in network.modules() if isinstance(each, nn.Sequential) and len(each) > 1]:
         layer, norm = block[0], block[1]
         if isinstance(layer, nn.Conv2d | nn.ConvTranspose2d) and type(norm) is nn.BatchNorm2d:
             block[0], block[1] = fuse_conv_bn_eval(layer, norm, isinstance(layer, nn.ConvTranspose2d)), nn.Identity()
-    return network
+    stems = [each for each in network.modules() if isinstance(each, Stem)]
+    for stem in stems:
+        stem.absorb(OFFSET, GAIN)
+    return Deployed(network, normalising=not stems).eval()
 
 
 def _halve_weights(graph: onnx.GraphProto) -> None:
@@ -83,7 +90,7 @@ def export(network: nn.Module, card: Card, path: Path, half_weights: bool = Fals
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # tracing warns of every shape it reads; the check below is what counts
         torch.onnx.export(
-            Deployed(_folded(network)).eval(),
+            _folded(network),
             (torch.zeros(1, side, side, 3, dtype=torch.uint8),),
             buffer,  # type: ignore[arg-type]
             input_names=["image"],

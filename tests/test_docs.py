@@ -1,0 +1,38 @@
+import re
+import tomllib
+from pathlib import Path
+
+import pytest
+
+from crackline.outputs.digest import Project
+from crackline.results.settings import build, read_toml
+from crackline.results.standard import Standard
+from crackline.training.settings import Settings
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)
+
+
+def test_python_examples_run(run, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    run("example", "--out", "example")
+    for code in (code for page in PAGES for code in blocks(page, "python")):
+        exec(code, {})
+        assert capsys.readouterr().out
+
+
+def test_settings_examples_are_valid():
+    for page, schema in (("measuring.md", Standard), ("review.md", Project)):
+        (text,) = blocks(ROOT / "docs" / page, "toml")
+        assert build(schema, tomllib.loads(text)).title
+    assert all(read_toml(Settings, path).steps for path in ROOT.glob("recipes/*.toml"))
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    links = re.findall(r"\]\(([^)#]+)", page.read_text(encoding="utf-8"))
+    assert [link for link in links if not (page.parent / link).exists()] == []
