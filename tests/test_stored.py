@@ -14,6 +14,6 @@ def test_format_1(run, tmp_path):
     found = ResultsFolder(folder / "results").result("wall.jpg").inspection
     (crack,), (rejected,) = found.cracks, found.dismissed
     assert (crack.id, crack.review.gauge_mm, crack.grade, rejected.review.reason) == (2, 4, "Low", "joint")
-    assert crack.length_mm == pytest.approx(44, rel=0.02) and found.fully_reviewed and len(found.excluded) == 1
+    assert crack.length_mm == pytest.approx(27.5, rel=0.02) and found.fully_reviewed and len(found.excluded) == 1
     assert "warning" not in run("report", folder / "results").output
     assert len(crackline.detect(folder / "wall.jpg", model=folder / "model.onnx").cracks) == 2

@@ -54,7 +54,7 @@ def _scan_block(source: Source, model: Model, into: Floats | None, job: tuple[in
 
 
 def _wide_cracks(coarse: Mask, level: int, card: Card) -> Iterator[tuple[Window, Floats]]:
-    """At full size, the middles of the cracks that are wide at a coarse level. Thinner ones are drawn better without."""
+    """At full size, the middles of the cracks that are wide at a coarse level. Thin ones are better without."""
     for top, left in (np.unique(coarse.places // 4, axis=0) * 4 * CELL).tolist():
         part = Window(top, left, top + 4 * CELL, left + 4 * CELL).grown(0, coarse.shape)
         around = part.grown(2, coarse.shape)
