@@ -39,7 +39,7 @@ class Card:
     halo: int = 32
     fixed_size: bool = False  # the graph takes only squares of tile + 2 x halo
     scales: tuple[int, ...] = (1,)
-    coarse_weight: float = 0.8  # of the chances that coarser scales add
+    coarse_weight: float = 1  # of the chances that coarser scales add
     training_data: dict[str, str] = field(default_factory=dict)  # each set with its credit and terms
     pretrained: str | None = None
     scores: dict[str, float] = field(default_factory=dict)
