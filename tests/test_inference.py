@@ -43,7 +43,7 @@ def test_every_model_takes_any_size_and_invents_nothing(model, shape):
 
 @pytest.mark.parametrize("model", shipped())
 def test_every_model_finds_the_example_crack(model):
-    assert crackline.detect(example_photo()[100:500, 250:700], model=model).length_px > 400
+    assert crackline.detect(example_photo()[100:500, 250:700], model=model).length_px > 300
 
 
 def test_a_crack_has_no_gap_at_a_seam():

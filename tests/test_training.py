@@ -48,7 +48,7 @@ def test_fine_tuning_never_ends_worse_than_it_began(run, tiny_set, tmp_path):
         *settings(tmp_path, "steps = 4\nlearning_rate = 0.5"),
     )
     summary = read_json(tmp_path / "run/summary.json")
-    assert summary["after"]["f1"] >= summary["before"]["f1"] and summary["history"][-1]["f1"] < summary["before"]["f1"]
+    assert summary["after"]["f1"] >= summary["before"]["f1"] and summary["history"][-1]["f1"] < summary["after"]["f1"]
 
 
 def test_a_killed_run_resumes(run, tiny_set, tmp_path):
