@@ -55,8 +55,7 @@ def _scan_block(source: Source, model: Model, into: Floats | None, job: tuple[in
 
 def _wide_cracks(coarse: Mask, level: int, card: Card) -> Iterator[tuple[Window, Floats]]:
     """At full size, the middles of the cracks that are wide at a coarse level. Thin ones are better without."""
-    for top, left in (np.unique(coarse.places // 4, axis=0) * 4 * CELL).tolist():
-        part = Window(top, left, top + 4 * CELL, left + 4 * CELL).grown(0, coarse.shape)
+    for part in coarse.occupied(4 * CELL):
         around = part.grown(2, coarse.shape)
         middles = cv2.erode(np.ascontiguousarray(coarse.dense(around)), _CROSS) * np.float32(card.coarse_weight / 255)
         if middles.max() > card.threshold:
@@ -71,7 +70,8 @@ def find(source: Source, model: Model, mapper: Mapper | None = None, into: Float
     jobs = ((level, block) for level in levels for block in grid(shape_at(source.shape, level), card.tile))
     found: dict[int, list[list[Mask]]] = {level: [] for level in levels}
     for level, masks in (mapper or threads().map)(partial(_scan_block, source, model, into), jobs):
-        found[level] += [masks] * bool(masks)
+        if masks:
+            found[level].append(masks)
     names = [name for name, kind in card.classes.items() if kind == "area"]
     lines, *areas = ([masks[layer] for masks in found[1]] for layer in range(len(names) + 1))
     coarse = {

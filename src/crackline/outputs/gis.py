@@ -12,9 +12,8 @@ import shapely
 from crackline.outputs.legend import Legend
 from crackline.results import files
 from crackline.results.errors import InputError
-from crackline.results.mask import CELL, Mask
+from crackline.results.mask import Mask
 from crackline.results.record import Georeference, Record, encode
-from crackline.results.window import Window
 
 LONGITUDE_LATITUDE = "EPSG:4326"
 TILE = 512
@@ -52,9 +51,8 @@ def write_raster_mask(path: Path, mask: Mask, where: Georeference) -> None:
             partial, "w", "GTiff", *mask.shape[::-1], 1, where.crs, rasterio.Affine(*where.transform), "uint8", **layout
         ) as file,
     ):
-        for top, left in (np.unique(mask.places * CELL // TILE, axis=0) * TILE).tolist():
-            window = Window(top, left, top + TILE, left + TILE).grown(0, mask.shape)
-            file.write(mask.dense(window), 1, window=((top, window.bottom), (left, window.right)))
+        for window in mask.occupied(TILE):
+            file.write(mask.dense(window), 1, window=((window.top, window.bottom), (window.left, window.right)))
 
 
 def on_map(geometry: Any, where: Georeference) -> Any:

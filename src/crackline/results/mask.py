@@ -1,6 +1,6 @@
 """A raster that stores only the cells near cracks, so that its cost follows crack length and not picture area."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -114,6 +114,11 @@ class Mask:
         rows, columns = np.nonzero(slots >= 0)
         dense[rows, :, columns] = self.cells[slots[rows, columns]]
         return dense.reshape(slots.shape[0] * CELL, -1)[window.within(Window(top * CELL, left * CELL, 0, 0))]
+
+    def occupied(self, side: int) -> Iterator[Window]:
+        """The blocks of this side, a multiple of CELL, that hold something."""
+        for top, left in (np.unique(self.places * CELL // side, axis=0) * side).tolist():
+            yield Window(top, left, top + side, left + side).grown(0, self.shape)
 
     def pieces(self) -> tuple[Ints, Ints]:
         """The address of every set pixel, and the number of the connected piece that it belongs to."""
