@@ -236,14 +236,20 @@ def reproduce(
     minutes: Annotated[
         float | None, Option(min=0.01, help="Scale width and steps down to about this long in all.")
     ] = None,
+    steps: Annotated[
+        int | None, Option(min=1, help="Keep the paper's size, but give each run this many steps.")
+    ] = None,
+    jobs: Annotated[int, Option(min=1, help="Runs at once; several keep a GPU busy.")] = 1,
 ) -> None:
     """Run a paper's tables, and put its figures beside ours."""
     _need_training("reproducing a paper")
     from crackline.training.reproduce import Reproduction
+    from crackline.training.tables import write_tables
 
     if not data:
         raise SettingsError(f"give the data sets to run on, as in: crackline reproduce {paper} data/cfd")
-    work = Reproduction(paper, [_audited(path) for path in data], out or Path(f"reproduce-{paper}"), minutes)
+    work = Reproduction(paper, [_audited(path) for path in data], out or Path(f"reproduce-{paper}"), minutes, steps)
     say(work.forecast())
     with progress() as show:
-        say(f"Wrote {work.run(show)}")
+        work.run(show, jobs)
+    say(f"Wrote {write_tables(work)}")

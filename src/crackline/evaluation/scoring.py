@@ -19,7 +19,7 @@ from crackline.imagery.listing import visible_files
 from crackline.imagery.masks import read_values
 from crackline.imagery.source import ArraySource
 from crackline.inference.model import Model
-from crackline.inference.scan import line_chances, with_chances
+from crackline.inference.scan import find, line_chances, with_chances
 from crackline.results.arrays import Bools, Floats, Ints, Pixels
 from crackline.results.cores import allowed_cores
 from crackline.results.errors import InputError
@@ -83,6 +83,18 @@ def score_all(sets: Iterable[Dataset], predict: Predictor) -> Iterator[Scored]:
     with ThreadPoolExecutor(min(4, allowed_cores())) as pool:
         for data in sets:
             yield from pool.map(partial(score, data, predict=predict), data.samples)
+
+
+def area_overlaps(data: Dataset, model: Model) -> dict[str, float]:
+    """The pooled IoU of each class that is no crack."""
+    shared, either = Counter[str](), Counter[str]()
+    for pixels, target in map(data.load, data.samples):
+        for name, mask in find(ArraySource(pixels), model).areas.items():
+            if target is not None and name in data.classes:
+                found, truth = (mask.dense() > 0) & (target != IGNORED), target == data.classes.index(name) + 1
+                shared[name] += int(np.count_nonzero(found & truth))
+                either[name] += int(np.count_nonzero(found | truth))
+    return {f"iou_{name}": shared[name] / count for name, count in either.items() if count}
 
 
 def pooled(scored: Iterable[Scored]) -> dict[str, float]:

@@ -8,10 +8,25 @@ from torch.nn import functional
 Activation = Callable[[], nn.Module]
 
 
+class Pretrainable(nn.Module):
+    """An encoder for which timm has ImageNet weights."""
+
+    source: str  # timm's name for them
+
+    def load_imagenet(self) -> None:
+        raise NotImplementedError
+
+
 def conv(
-    inputs: int, outputs: int, kernel: int = 3, stride: int = 1, activation: Activation = nn.ReLU, groups: int = 1
+    inputs: int,
+    outputs: int,
+    kernel: int = 3,
+    stride: int = 1,
+    activation: Activation = nn.ReLU,
+    groups: int = 1,
+    padded: bool = True,
 ) -> nn.Sequential:
-    layer = nn.Conv2d(inputs, outputs, kernel, stride, kernel // 2, groups=groups, bias=False)
+    layer = nn.Conv2d(inputs, outputs, kernel, stride, kernel // 2 * padded, groups=groups, bias=False)
     return nn.Sequential(layer, nn.BatchNorm2d(outputs), activation())
 
 

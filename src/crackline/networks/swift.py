@@ -1,7 +1,6 @@
-"""The default network: dense convolutions at low resolution, which a CPU runs near its peak."""
+"""A plain network: dense convolutions at low resolution, which a CPU runs near its peak."""
 
 from itertools import pairwise
-from typing import Literal
 
 import torch
 from torch import Tensor, nn
@@ -41,6 +40,13 @@ class Residual(nn.Module):
         return functional.relu(features + self.body(features))
 
 
+def vary_padding(training: bool, *parts: nn.Module) -> None:
+    """Mirror in most training steps: in a small crop all deep features see zero padding, and in a photo few do."""
+    mirrored = training and torch.rand(()) < MIRRORED_SHARE
+    for layer in (each for part in parts for each in part.modules() if isinstance(each, nn.Conv2d)):
+        layer.padding_mode = "reflect" if mirrored else "zeros"
+
+
 class Swift(nn.Module):
     """An encoder from stride 4 to 32, a decoder back to stride 4, and a head that unfolds 4 x 4 pixels."""
 
@@ -66,14 +72,7 @@ class Swift(nn.Module):
         self.head = expect_rarity(nn.Conv2d(a, classes * STRIDE**2, 3, padding=1))
 
     def forward(self, features: Tensor) -> Tensor:
-        # In a small crop every deep feature sees the zero padding, which the middle of a large photo
-        # lacks. So most training steps mirror instead.
-        padding: Literal["reflect", "zeros"] = (
-            "reflect" if self.training and torch.rand(()) < MIRRORED_SHARE else "zeros"
-        )
-        for layer in (*self.encoder[1:].modules(), *self.decoder.modules()):
-            if isinstance(layer, nn.Conv2d):
-                layer.padding_mode = padding
+        vary_padding(self.training, self.encoder[1:], self.decoder)
         skips = []
         for stage in self.encoder:
             features = stage(features)

@@ -16,6 +16,7 @@ from torch.nn.utils.fusion import fuse_conv_bn_eval
 from crackline.datasets.synthetic.scene import render
 from crackline.inference.card import METADATA_KEY, Card
 from crackline.inference.model import Model, load, locate
+from crackline.networks.catalogue import create
 from crackline.networks.swift import Stem
 from crackline.results.arrays import Floats, Pixels
 from crackline.results.errors import ModelError
@@ -131,3 +132,10 @@ def load_weights(network: nn.Module, model: str, but_head: bool = False) -> None
         network.load_state_dict(weights)
     except (safetensors.SafetensorError, RuntimeError) as error:
         raise ModelError(f"{path} is damaged, or belongs to another model") from error
+
+
+def trained_network(model: str) -> nn.Module:
+    card = load(model).card
+    network = create(card.architecture, len(card.classes), card.options)
+    load_weights(network, model)
+    return network.eval()

@@ -1,6 +1,7 @@
 """The training loop."""
 
 import copy
+import math
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -19,7 +20,7 @@ from crackline.results.errors import CracklineError, SettingsError
 from crackline.results.files import replacing
 from crackline.training.batches import Batches
 from crackline.training.export import normalise
-from crackline.training.losses import LOSSES
+from crackline.training.losses import loss_of
 from crackline.training.settings import DEFAULT_MINUTES, Settings
 
 CHECKPOINT_SECONDS = 30
@@ -71,10 +72,8 @@ def _rate(settings: Settings, done: float) -> float:
     return settings.learning_rate * min(1, 0.05 + done / WARM_UP, 0.01 + (1 - done) / DECAY)
 
 
-def _follow(average: nn.Module, network: nn.Module, share: float) -> None:
-    for kept, new in zip(average.state_dict().values(), network.state_dict().values(), strict=True):
-        if kept.is_floating_point():
-            kept.lerp_(new, share)
+def _floats(network: nn.Module) -> list[torch.Tensor]:
+    return [each for each in network.state_dict().values() if each.is_floating_point()]
 
 
 def fit(
@@ -97,6 +96,7 @@ def fit(
         for name, part in parts.items():
             part.load_state_dict(saved[name])
     wrapped, optimizer = accelerator.prepare(copy.copy(network).train(), optimizer)
+    averaged, trained = _floats(average), _floats(network)
 
     def judge() -> None:
         row = {"step": progress.step, "loss": progress.loss}
@@ -112,7 +112,9 @@ def fit(
             12, allowed_cores() // (4 if accelerator.device.type == "cpu" else 1) // accelerator.num_processes
         )
     stream = Batches(sets, settings, (progress.step, accelerator.process_index))
-    batches = iter(DataLoader(stream, batch_size=None, num_workers=workers))
+    batches = iter(
+        DataLoader(stream, batch_size=None, num_workers=workers, pin_memory=accelerator.device.type == "cuda")
+    )
     per_epoch = sum(len(data.samples) for data in sets) / (settings.batch * accelerator.num_processes)
     steps = settings.steps or (settings.epochs and settings.epochs * per_epoch)
     began = time.monotonic() - progress.seconds
@@ -125,19 +127,18 @@ def fit(
         progress.waited += time.monotonic() - asked
         for group in optimizer.param_groups:
             group["lr"] = _rate(settings, progress.done)
-        logits = wrapped(normalise(pixels))
-        loss = LOSSES[settings.loss](logits, target)
-        if not loss.isfinite():
-            raise CracklineError("training diverged; lower learning_rate")
+        loss = loss_of(settings.loss, wrapped(normalise(pixels)), target)
         accelerator.backward(loss)
         accelerator.clip_grad_norm_(network.parameters(), 5)
+        if not math.isfinite(latest := loss.item()):  # read this late, so that a GPU has work queued meanwhile
+            raise CracklineError("training diverged; lower learning_rate")
         optimizer.step()
         optimizer.zero_grad()
         progress.step += 1
-        _follow(average, network, max(1 - settings.averaging, 9 / (8 + progress.step)))
+        torch._foreach_lerp_(averaged, trained, max(1 - settings.averaging, 9 / (8 + progress.step)))
 
         recent = max(0.02, 1 / progress.step)
-        progress.loss += recent * (loss.item() - progress.loss)
+        progress.loss += recent * (latest - progress.loss)
         progress.seconds = time.monotonic() - began
         done = progress.step / steps if steps else progress.seconds / (60 * (settings.minutes or DEFAULT_MINUTES))
         if accelerator.num_processes > 1:  # clocks differ, and all must stop at the same step

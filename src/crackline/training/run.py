@@ -16,7 +16,8 @@ from crackline.datasets.samples import Dataset
 from crackline.evaluation import metrics, scoring
 from crackline.inference.card import Card, Kind
 from crackline.inference.model import load
-from crackline.networks import catalogue, mobilenet
+from crackline.networks import catalogue
+from crackline.networks.layers import Pretrainable
 from crackline.outputs.charts import line_chart
 from crackline.results import files
 from crackline.results.errors import InputError, SettingsError
@@ -52,11 +53,10 @@ def _card(sets: Sequence[Dataset], settings: Settings, name: str) -> Card:
     card = Card(name, settings.arch, settings.options, classes=classes, training_data=terms, notes=settings.notes)
     if settings.arch in catalogue.GLOBAL:
         card = replace(card, fixed_size=True, tile=settings.crop - 2 * FIXED_HALO, halo=FIXED_HALO)
-    pretrained = f"timm {mobilenet.PRETRAINED} (Apache-2.0; trained on ImageNet-1k)" if settings.pretrained else None
-    return replace(card, pretrained=pretrained)
+    return card
 
 
-def _network(card: Card, settings: Settings) -> nn.Module:
+def _network(card: Card, settings: Settings) -> tuple[nn.Module, Card]:
     torch.manual_seed(settings.seed)
     network = catalogue.create(card.architecture, len(card.classes), card.options)
     if settings.start:
@@ -64,12 +64,13 @@ def _network(card: Card, settings: Settings) -> nn.Module:
             network, settings.start, but_head=len(load(settings.start).card.classes) != len(card.classes)
         )
     elif settings.pretrained:
-        encoders = [each for each in network.modules() if isinstance(each, mobilenet.Encoder)]
-        if not encoders or settings.options.get("width", 1) != 1:
-            raise SettingsError("pretrained weights exist only for the MobileNetV2 architectures, at width 1")
+        encoders = [each for each in network.modules() if isinstance(each, Pretrainable)]
+        if not encoders:
+            raise SettingsError("pretrained weights exist only for convnext-unet and the MobileNetV2 architectures")
         for encoder in encoders:
             encoder.load_imagenet()
-    return network
+        card = replace(card, pretrained=f"timm {encoders[0].source} (Apache-2.0; trained on ImageNet)")
+    return network, card
 
 
 def _claim(out: Path, sets: Sequence[Dataset], settings: Settings) -> None:
@@ -85,7 +86,9 @@ def _claim(out: Path, sets: Sequence[Dataset], settings: Settings) -> None:
     if any(out.resolve().is_relative_to(data.root.resolve()) for data in sets):
         raise SettingsError(f"{out} lies inside the data; choose a folder outside it")
     if (out / "run.json").exists():
-        if files.read_json(out / "run.json") != json.loads(json.dumps(plan)):
+        stored = files.read_json(out / "run.json")
+        stored["settings"]["workers"] = settings.workers  # which may suit another machine
+        if stored != json.loads(json.dumps(plan)):
             raise SettingsError(f"{out} holds a run with other data or settings; choose another folder")
     elif out.is_file() or any(out.glob("[!.]*")):
         raise SettingsError(f"{out} is not empty; choose another folder")
@@ -153,11 +156,10 @@ def train(
         raise SettingsError(f"mix gives no share to {', '.join(sorted(missing))}")
     validation = [data.only("val").thinned(max(1, settings.validation_pictures // len(sets))) for data in sets]
 
-    card = _card(training, settings, settings.name or out.resolve().name)
+    network, card = _network(_card(training, settings, settings.name or out.resolve().name), settings)
     # While it trains, the bare network is what gets scored.
     bare = replace(card, scales=(1,), sieve=None, threshold=settings.threshold or card.threshold)
     accelerator = start_accelerator(settings)
-    network = _network(card, settings)
     with accelerator.main_process_first():
         _claim(out, sets, settings)
     if not (out / "summary.json").exists():

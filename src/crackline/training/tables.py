@@ -1,0 +1,101 @@
+"""The tables, curves and example masks of a finished reproduction."""
+
+import re
+import timeit
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from crackline.datasets.samples import Dataset
+from crackline.datasets.sheet import labelled_tile, write_sheet
+from crackline.evaluation import scoring
+from crackline.outputs.charts import line_chart
+from crackline.results import files
+from crackline.training.papers import Variant
+from crackline.training.reproduce import SLIM_TEST_PICTURES, Reproduction, Trial
+
+_FORMATS = {"parameters": ",", "ms": ".1f"}
+
+
+def _milliseconds(work: Reproduction, trial: Trial) -> float:
+    side = work.settings(trial).crop
+    once = partial(work.model(trial).run, np.zeros((side, side, 3), np.uint8))
+    return float(np.median(timeit.repeat(once, number=1, repeat=5))) * 1000
+
+
+def _row(work: Reproduction, data: Dataset, variant: Variant, columns: list[str]) -> Iterator[str]:
+    paper, printed = work.paper, variant.printed
+    if paper.sets_printed:
+        known = re.sub(r"[^a-z0-9]", "", data.name.lower())
+        printed = (printed[paper.sets_printed.index(known)],) if known in paper.sets_printed else ()
+    yield variant.label
+    yield from map(str, printed or "-" * len(paper.printed_columns))
+    if variant.changes is None:
+        yield from ["not run"] * len(columns)
+    else:
+        trial = Trial(data, variant)
+        result = work.result(trial) | {"ms": _milliseconds(work, trial)}
+        yield from (format(result.get(column, 0), _FORMATS.get(column, ".3f")) for column in columns)
+
+
+def _protocol(work: Reproduction) -> str:
+    settings = work.settings(work.trials[0])
+    batches = f"{settings.batch} crops of {settings.crop} px"
+    if not work.steps:
+        return f"At the paper's size: {settings.epochs:g} epochs in batches of {batches}."
+    short = (
+        f"{work.steps} steps of {batches} at a decaying rate of {settings.learning_rate}, with the threshold chosen on"
+        " validation data"
+    )
+    if not work.slim:
+        return f"At the paper's size, **but not its length:** {short}."
+    return (
+        f"**Scaled down, not the paper's size:** width {work.paper.slim_width}, {short}, and at most"
+        f" {SLIM_TEST_PICTURES} test pictures a set."
+    )
+
+
+def _tables(work: Reproduction) -> Iterator[str]:
+    paper = work.paper
+    spread = ", ".join(f"{work.result(trial).get('f1', 0):.3f}" for trial in work.seeded)
+    device = torch.cuda.get_device_name() if torch.cuda.is_available() else "one core"
+    yield f"# {work.name}\n\n{_protocol(work)}\n"
+    yield (
+        f"The full model's `f1` on {work.sets[0].name} with three seeds: {spread}. A smaller difference than"
+        f" these show means nothing. `ms` is one crop on {device}."
+    )
+    for table in paper.tables:
+        for data in work.sets_of(table):
+            areas = [key for key in work.result(Trial(data, Variant("full"))) if key.startswith("iou_")]
+            columns = [*paper.our_columns, *areas]
+            heading = ["", *(f"paper's {each}" for each in paper.printed_columns), *columns]
+            yield f"\n## {table.title}, on {data.name}\n"
+            rows = (_row(work, data, variant, columns) for variant in table.variants)
+            yield from (f"| {' | '.join(cells)} |" for cells in (heading, ["---"] * len(heading), *rows))
+
+
+def _draw(work: Reproduction) -> None:
+    data = work.sets[0]
+    compared = [Trial(data, variant) for variant in work.paper.tables[0].variants if variant.changes is not None]
+    for key, title in (("loss", "Training loss"), ("pixel_accuracy", "Validation pixel accuracy")):
+        curves = {
+            trial.variant.label: [(row["step"], row[key]) for row in work.result(trial)["history"] if key in row]
+            for trial in compared
+        }
+        files.write(work.out / f"{key}.svg", line_chart(title, "step", curves))
+    tiles, predictors = [], {trial.variant.label: scoring.from_model(work.model(trial)) for trial in compared}
+    for sample in data.only("test").thinned(6).samples:
+        pixels, target = data.load(sample)
+        tiles += [labelled_tile(pixels, None, sample.picture.name), labelled_tile(pixels, target, "label")]
+        for label, predict in predictors.items():
+            tiles.append(labelled_tile(pixels, predict(sample, pixels)[0].view(np.uint8), label))
+    write_sheet(work.out / "masks.jpg", tiles, 2 + len(compared))
+
+
+def write_tables(work: Reproduction) -> Path:
+    _draw(work)
+    files.write(work.out / "tables.md", "\n".join(_tables(work)) + "\n")
+    return work.out / "tables.md"
