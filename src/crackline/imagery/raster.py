@@ -4,6 +4,7 @@ import math
 import threading
 import warnings
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
@@ -21,6 +22,7 @@ from crackline.imagery.decoding import full_scale
 from crackline.imagery.mosaic import sources_of
 from crackline.imagery.source import halved
 from crackline.results.arrays import Bools, Pixels
+from crackline.results.cores import allowed_cores
 from crackline.results.errors import InputError
 from crackline.results.record import Georeference
 from crackline.results.scale import Scale
@@ -115,14 +117,16 @@ class RasterSource:
         if level == 1:
             return self._native(window)
         pixels, valid = np.zeros((*window.shape, 3), np.uint8), np.ones(window.shape, bool)
-        for part in grid(window.shape, max(1, CHUNK // level)):
-            top, left, bottom, right = (
-                level * (each + start) for each, start in zip(part, window[:2] * 2, strict=True)
-            )
-            reduced = self._native(Window(top, left, bottom, right).grown(0, self.shape))
+
+        def fill(part: Window) -> None:
+            native = Window(*(level * edge for edge in part.moved(window.top, window.left)))
+            reduced = self._native(native.grown(0, self.shape))
             for _ in range(level.bit_length() - 1):
                 reduced = halved(*reduced)
             pixels[part.slices], valid[part.slices] = reduced[0], True if reduced[1] is None else reduced[1]
+
+        with ThreadPoolExecutor(allowed_cores()) as pool:  # not the shared pool, whose own jobs call this
+            list(pool.map(fill, grid(window.shape, max(1, CHUNK // level))))
         return pixels, None if valid.all() else valid
 
     @cached_property

@@ -70,3 +70,18 @@ class ArraySource:
     def read(self, window: Window, level: int = 1) -> tuple[Pixels, Bools | None]:
         pixels, valid = self._level(level)
         return pixels[window.slices], None if valid is None else valid[window.slices]
+
+
+class Loaded:
+    """Another source with one window read once, to serve the many smaller reads inside it at every level."""
+
+    def __init__(self, source: Source, window: Window) -> None:
+        self.shape, self._source, self._window = source.shape, source, window
+        self._part = ArraySource(*source.read(window))
+
+    def read(self, window: Window, level: int = 1) -> tuple[Pixels, Bools | None]:
+        held = Window(*(edge // level for edge in self._window))
+        aligned = not (self._window.top % level or self._window.left % level)
+        if not (aligned and held.contains(window)):
+            return self._source.read(window, level)
+        return self._part.read(window.moved(-held.top, -held.left), level)

@@ -1,14 +1,16 @@
 """Running a model over a whole source, at each of its scales."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain
 from typing import Any
 
 import cv2
 import numpy as np
 
-from crackline.imagery.source import Source, shape_at
+from crackline.imagery.source import ArraySource, Loaded, Source, shape_at
 from crackline.inference.blocks import block_chances
 from crackline.inference.card import Card
 from crackline.inference.model import Model
@@ -19,6 +21,8 @@ from crackline.results.mask import CELL, Mask
 from crackline.results.window import Window, grid
 
 Mapper = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]
+Job = tuple[int, Window]  # a level, and a block of it
+REGION = 4096  # px: a file is read in squares of this side
 FAINTEST = 0.1  # of the chances kept from a coarse level
 _CROSS = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
 
@@ -39,7 +43,7 @@ def line_chances(chances: Floats, card: Card) -> Floats:
     return np.asarray(chances[lines[0]] if len(lines) == 1 else chances[lines].sum(axis=0))
 
 
-def _scan_block(source: Source, model: Model, into: Floats | None, job: tuple[int, Window]) -> tuple[int, list[Mask]]:
+def _scan_block(source: Source, model: Model, into: Floats | None, job: Job) -> tuple[int, list[Mask]]:
     """The block's level, and its masks: the cracks, then at full size each class of area."""
     (level, block), card = job, model.card
     chances = block_chances(source, model, block, level)
@@ -51,6 +55,27 @@ def _scan_block(source: Source, model: Model, into: Floats | None, job: tuple[in
         into[:, *block.slices] = chances
     layers = (line_chances(chances, card), *(chances[channel] for channel in card.channels("area")))
     return level, [_above(each, card.threshold, block) for each in layers]
+
+
+def _scan_region(
+    source: Source, model: Model, into: Floats | None, region: tuple[Window, list[Job]]
+) -> list[tuple[int, list[Mask]]]:
+    window, jobs = region
+    loaded = Loaded(source, window.grown(model.card.halo * min(max(model.card.scales), 8), source.shape))
+    return [_scan_block(loaded, model, into, job) for job in jobs]
+
+
+def _scan(
+    source: Source, model: Model, mapper: Mapper, into: Floats | None, jobs: Iterable[Job]
+) -> Iterable[tuple[int, list[Mask]]]:
+    """Blocks that are read from a file go in groups, or their overlaps and levels would each decode it again."""
+    if isinstance(source, ArraySource):
+        return mapper(partial(_scan_block, source, model, into), jobs)
+    regions: dict[Window, list[Job]] = defaultdict(list)
+    for level, block in jobs:
+        top, left = (edge * level // REGION * REGION for edge in block[:2])
+        regions[Window(top, left, top + REGION, left + REGION)].append((level, block))
+    return chain.from_iterable(mapper(partial(_scan_region, source, model, into), regions.items()))
 
 
 def _wide_cracks(coarse: Mask, level: int, card: Card) -> Iterator[tuple[Window, Floats]]:
@@ -69,7 +94,7 @@ def find(source: Source, model: Model, mapper: Mapper | None = None, into: Float
     levels = [level for level in reversed(card.scales) if level <= min(source.shape)]
     jobs = ((level, block) for level in levels for block in grid(shape_at(source.shape, level), card.tile))
     found: dict[int, list[list[Mask]]] = {level: [] for level in levels}
-    for level, masks in (mapper or threads().map)(partial(_scan_block, source, model, into), jobs):
+    for level, masks in _scan(source, model, mapper or threads().map, into, jobs):
         if masks:
             found[level].append(masks)
     names = [name for name, kind in card.classes.items() if kind == "area"]

@@ -2,8 +2,9 @@
 
 import heapq
 import io
+import math
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -12,11 +13,13 @@ from PIL import Image
 
 from crackline.outputs.legend import Colour, Legend, Units
 from crackline.outputs.overlay import widest_first
+from crackline.results.cores import threads
 from crackline.results.inspection import REGION_PATTERNS
 from crackline.results.record import Record
 
 MOST_PHOTOS, MOST_ROWS, MOST_CLOSEUPS, CLOSEUPS_A_PHOTO = 1000, 5000, 12, 3
 PICTURE_PIXELS = 70_000_000  # over all overlays, which keeps a report under about 15 MB
+Jpeg = tuple[bytes, tuple[int, int]]  # with its width and height
 SCHEDULE_HEADINGS = ("Photo", "Id", "Length", "Mean width", "Greatest width", "Grade", "Pattern", "Review")
 
 
@@ -45,13 +48,20 @@ class Picture:
     lines: list[str]
     file: Path
 
-    def jpeg(self, side: int) -> tuple[bytes, tuple[int, int]] | None:
+    def jpeg(self, side: int) -> Jpeg | None:
         if not self.file.exists():
             return None
         with Image.open(self.file) as image:
+            # The decoder can halve for nothing, so a size a little under `side` will do.
+            zoom = 0.8 * side / max(image.size)
+            image.draft("RGB", (math.ceil(image.width * zoom), math.ceil(image.height * zoom)))
             image.thumbnail((side, side), Image.Resampling.HAMMING, reducing_gap=1)
             image.save(buffer := io.BytesIO(), "JPEG", quality=72)
             return buffer.getvalue(), image.size
+
+
+def shrunk(pictures: Sequence[Picture], side: int) -> Iterator[tuple[Picture, Jpeg | None]]:
+    return zip(pictures, threads().map(lambda picture: picture.jpeg(side), pictures), strict=True)
 
 
 class Top:
@@ -84,9 +94,8 @@ class Digest:
         self.project, self.failures, self.units = project, failures, Units(project.inches)
         self.photos, self.schedule, self.closeups = Top(MOST_PHOTOS), Top(MOST_ROWS), Top(MOST_CLOSEUPS)
         self.counts: Counter[str] = Counter()
-        self._lengths: dict[
-            tuple[bool, str], list[float]
-        ] = {}  # by whether scaled and class: all, and that inside pattern areas
+        # By whether scaled and by class: the whole length, and that inside pattern areas.
+        self._lengths: dict[tuple[bool, str], list[float]] = {}
         self._areas: dict[tuple[bool, str], float] = {}
         self._colours: dict[str, Colour] = {}
         self._methods: dict[str, dict[str, None]] = {"Model": {}, "Scale": {}, "Standard": {}}
@@ -144,10 +153,7 @@ class Digest:
 
     def _about(self, record: Record) -> list[str]:
         found, units, photo = record.inspection, self.units, record.photo
-        length = units.length(
-            found.length_mm,
-            found.length_px,
-        )
+        length = units.length(found.length_mm, found.length_px)
         scale = f"No scale; resolves widths from {found.smallest_width_px:.1f} px"
         if found.scale:
             size, smallest = units.of(found.scale.mm_per_px), units.of(found.scale.mm_per_px * found.smallest_width_px)

@@ -1,27 +1,30 @@
 """The report as one HTML file that needs nothing beside it."""
 
-import base64
+from base64 import b64encode
+from functools import cache
 from pathlib import Path
-
-from jinja2 import Environment, PackageLoader
+from typing import TYPE_CHECKING
 
 from crackline import __version__
-from crackline.outputs.digest import SCHEDULE_HEADINGS, Digest, Picture
+from crackline.outputs.digest import SCHEDULE_HEADINGS, Digest, shrunk
 from crackline.outputs.legend import css
 from crackline.results.files import replacing
 
+if TYPE_CHECKING:
+    from jinja2 import Template
 
-def _embedded(picture: Picture, side: int) -> str | None:
-    found = picture.jpeg(side)
-    return found and f"data:image/jpeg;base64,{base64.b64encode(found[0]).decode()}"
+
+@cache
+def template() -> "Template":
+    from jinja2 import Environment, PackageLoader
+
+    loader = PackageLoader("crackline.outputs", "assets")
+    return Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True).get_template("report.html")
 
 
 def write_page(path: Path, digest: Digest) -> None:
-    templates = Environment(
-        loader=PackageLoader("crackline.outputs", "assets"), autoescape=True, trim_blocks=True, lstrip_blocks=True
-    )
-    parts = templates.get_template("report.html").generate(
-        digest=digest, embedded=_embedded, css=css, headings=SCHEDULE_HEADINGS, version=__version__
+    parts = template().generate(
+        digest=digest, shrunk=shrunk, base64=b64encode, css=css, headings=SCHEDULE_HEADINGS, version=__version__
     )
     with replacing(path) as partial, partial.open("w", encoding="utf-8", errors="backslashreplace") as file:
         file.writelines(parts)

@@ -16,7 +16,7 @@ from reportlab.pdfbase.ttfonts import TTFont
 from reportlab.platypus import CondPageBreak, Image, Paragraph, SimpleDocTemplate, Spacer, Table
 
 from crackline import __version__
-from crackline.outputs.digest import SCHEDULE_HEADINGS, Digest, Picture
+from crackline.outputs.digest import SCHEDULE_HEADINGS, Digest, Jpeg, Picture, shrunk
 from crackline.outputs.legend import css
 from crackline.results.files import replacing
 
@@ -78,18 +78,19 @@ def _section(title: str, room: float = 30) -> list[Any]:
 
 
 def _gallery(pictures: Sequence[Picture], columns: int, side: int) -> list[Table]:
-    def card(picture: Picture) -> list[Any]:
+    def card(picture: Picture, found: Jpeg | None) -> list[Any]:
         parts: list[Any] = [
             Spacer(1, 3),
             _text(picture.title + (f"  ({picture.status})" if picture.status else "")),
             *(_text(line, ASIDE) for line in picture.lines),
         ]
-        if found := picture.jpeg(side):
+        if found:
             zoom = min((WIDTH / columns - 6) / found[1][0], 95 * mm / found[1][1])
             parts.insert(0, Image(io.BytesIO(found[0]), found[1][0] * zoom, found[1][1] * zoom, hAlign="LEFT"))
         return parts
 
-    rows = ([card(each) for each in pictures[start : start + columns]] for start in range(0, len(pictures), columns))
+    cards = [card(*each) for each in shrunk(pictures, side)]
+    rows = (cards[start : start + columns] for start in range(0, len(pictures), columns))
     return [_table([row + [[]] * (columns - len(row))], [1] * columns) for row in rows]
 
 

@@ -34,11 +34,15 @@ class Window(NamedTuple):
             min(limit[1], self.right + margin),
         )
 
+    def moved(self, down: int, right: int) -> "Window":
+        return Window(self.top + down, self.left + right, self.bottom + down, self.right + right)
+
+    def contains(self, inner: "Window") -> bool:
+        return inner.moved(-self.top, -self.left).grown(0, self.shape).shape == inner.shape
+
     def within(self, outer: "Window") -> tuple[slice, slice]:
         """Where this window lies in an array that holds `outer`."""
-        return Window(
-            self.top - outer.top, self.left - outer.left, self.bottom - outer.top, self.right - outer.left
-        ).slices
+        return self.moved(-outer.top, -outer.left).slices
 
 
 def grid(shape: Shape, side: int) -> Iterator[Window]:

@@ -2,8 +2,11 @@
 
 import glob
 import json
+import operator
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +26,7 @@ from crackline.outputs.digest import CLOSEUPS_A_PHOTO
 from crackline.outputs.legend import Units
 from crackline.pipeline import examine
 from crackline.results import edits, files, record
+from crackline.results.cores import threads
 from crackline.results.errors import InputError
 from crackline.results.mask import Mask
 from crackline.results.record import Place, Record, Subject
@@ -156,8 +160,9 @@ def process(job: Job, mapper: Mapper | None = None, video: str | None = None) ->
     with suppress(FileNotFoundError):
         place.file("json").unlink()
     assert found.mask
+    writing: list[Callable[[], None]] = [partial(draw_pictures, shown, photo.source, job.units)]
     if not (isinstance(job.finder, Path) and job.finder.resolve() == place.file("mask.png").resolve()):
-        _write_mask(place, found.mask, photo)
-    draw_pictures(shown, photo.source, job.units)
+        writing.append(partial(_write_mask, place, found.mask, photo))
+    list((map if mapper is map else threads().map)(operator.call, writing))
     record.save(result)
     return Outcome.of(shown)

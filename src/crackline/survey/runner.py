@@ -1,13 +1,21 @@
 """Running many jobs, here or on a cluster."""
 
 import errno
+import multiprocessing
+import os
+import signal
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from concurrent.futures import Future, ProcessPoolExecutor, ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
 from typing import Any, TypeVar
 
+import cv2
+
+from crackline.imagery.decoding import opened
 from crackline.imagery.photo import is_raster
+from crackline.inference.model import Model
 from crackline.inference.scan import Mapper
 from crackline.results.cores import allowed_cores
 from crackline.results.errors import CracklineError, InputError, require
@@ -16,6 +24,7 @@ from crackline.survey.job import Job, Outcome, process
 
 T = TypeVar("T")
 PHOTOS_AT_ONCE = 4  # enough to overlap decoding and writing with the network, whose blocks use every core
+SMALL_PIXELS, PHOTOS_A_PROCESS = 2_100_000, 60  # starting a process takes as long as about 50 small photos
 
 
 def ahead(submit: Callable[[T], Future[Any]], items: Iterable[T], depth: int) -> Iterator[Any]:
@@ -54,10 +63,41 @@ def attempt(job: Job, every: int = 1, mapper: Mapper | None = None) -> Outcome:
     return Outcome(job.place.name, "failed", remarks=(cause,))
 
 
-def run_here(jobs: Iterable[Job], every: int) -> Iterator[Outcome]:
-    count = min(PHOTOS_AT_ONCE, allowed_cores() + 1)
-    with ThreadPoolExecutor(count) as pool:
-        yield from ahead(lambda job: pool.submit(attempt, job, every), jobs, 4 * count)
+def _is_small(job: Job) -> bool:
+    on_cpu = isinstance(job.finder, Model) and job.finder.origin and job.finder.origin[1] == "cpu"
+    try:
+        with opened(job.path) as image:
+            return bool(on_cpu) and image.width * image.height <= SMALL_PIXELS
+    except CracklineError:  # no photo, or a fault that its job will name
+        return False
+
+
+def _start_worker() -> None:
+    def follow_parent() -> None:  # or a killed run would leave workers that write without its lock
+        multiprocessing.parent_process().join()  # type: ignore[union-attr]
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    cv2.setNumThreads(1)
+    threading.Thread(target=follow_parent, daemon=True).start()
+
+
+def run_here(jobs: Iterable[Job], every: int, count: int) -> Iterator[Outcome]:
+    """Threads share a large photo's blocks. A small one is mostly Python's work, so many of them get processes."""
+    cores = allowed_cores()
+    workers = min(cores, count // PHOTOS_A_PROCESS)
+    with ExitStack() as stack:
+        pool = stack.enter_context(ThreadPoolExecutor(min(PHOTOS_AT_ONCE, cores + 1)))
+        processes = workers > 1 and stack.enter_context(
+            ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _start_worker)
+        )
+
+        def submit(job: Job) -> Future[Outcome]:
+            if processes and _is_small(job):
+                return processes.submit(attempt, job, every, map)
+            return pool.submit(attempt, job, every)
+
+        yield from ahead(submit, jobs, 4 * max(PHOTOS_AT_ONCE, workers))
 
 
 @contextmanager

@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from crackline.outputs import page
+from crackline.results.cores import threads
 from crackline.results.record import Place
 from crackline.survey.folder import ResultsFolder
 from crackline.survey.inputs import RAW_SUFFIXES, Found
@@ -65,7 +67,9 @@ def survey(
         folder.sweep()
         folder.remember_units()
         units = folder.units
-        for outcome in run_on_cluster(jobs(), every, scheduler) if scheduler else run_here(jobs(), every):
+        threads().submit(page.template)  # on the core that is idle while the first photo is decoded
+        outcomes = run_on_cluster(jobs(), every, scheduler) if scheduler else run_here(jobs(), every, len(found.inputs))
+        for outcome in outcomes:
             summary.statuses[outcome.status] += 1
             summary.cracks += outcome.cracks
             summary.reused += outcome.reused
