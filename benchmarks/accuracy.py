@@ -15,7 +15,8 @@ import numpy as np
 import crackline
 from crackline.datasets.reading import read_dataset
 from crackline.evaluation import metrics, scoring
-from crackline.inference.model import load
+from crackline.inference.model import Model, load
+from crackline.results.window import grid
 
 SPLITS = {
     "crack500": "test",
@@ -33,6 +34,30 @@ def show(name: str, scores: dict[str, float]) -> None:
     print(f"{name:22}", ", ".join(f"{key} {scores[key]:.3f}" for key in SHOWN if key in scores), flush=True)
 
 
+def with_hairlines(pixels: np.ndarray, seed: int) -> tuple[np.ndarray, np.ndarray]:
+    """A photo with wandering lines of 1 to 2 px drawn on it, not by our generator, and their middles."""
+    rng, drawn, middles, fine = np.random.default_rng(seed), pixels.copy(), np.zeros(pixels.shape[:2], np.uint8), 8
+    for cell in grid((pixels.shape[0] // 512 * 512, pixels.shape[1] // 512 * 512), 512):
+        heading = rng.uniform(0, 7) + rng.normal(0, 0.12, 60).cumsum() + rng.normal(0, 0.35, 60)
+        path = 6 * np.c_[np.cos(heading), np.sin(heading)].cumsum(axis=0)
+        path += 256 - path.mean(axis=0)
+        cover = np.zeros((512 * fine,) * 2, np.uint8)
+        cv2.polylines(cover, [(path * fine).astype(np.int32)], False, 255, int(rng.integers(fine, 2 * fine)))
+        cover = cv2.GaussianBlur(cv2.resize(cover, (512, 512), interpolation=cv2.INTER_AREA) / 255, (0, 0), 0.8)
+        light = 1 - cover * rng.uniform(0.3, 0.9)
+        drawn[cell.slices] = pixels[cell.slices] * light[..., None] ** (1 / 2.2)
+        cv2.polylines(middles[cell.slices], [path.astype(np.int32)], False, 1)
+    return cv2.imdecode(cv2.imencode(".jpg", drawn, [cv2.IMWRITE_JPEG_QUALITY, 90])[1], 1), middles > 0
+
+
+def hairline_recall(photos: list[np.ndarray], model: Model) -> float:
+    hits = []
+    for seed, photo in enumerate(photos):
+        pixels, middles = with_hairlines(photo, seed)
+        hits.append(cv2.dilate(crackline.segment(pixels, model).view(np.uint8), np.ones((7, 7), np.uint8))[middles])
+    return float(np.concatenate(hits).mean())
+
+
 def main(root: Path, large: Path, name: str = "default") -> None:
     model = load(name)
     sets = {name: read_dataset(root / name).only(split) for name, split in SPLITS.items()} | {
@@ -46,6 +71,7 @@ def main(root: Path, large: Path, name: str = "default") -> None:
         for work in (lambda pixels, _: crackline.detect(pixels, model=model), crackline.measure)
     )
     print(f"large: {found} cracks found, where the labels make {true}")
+    print(f"large: {hairline_recall([pixels for pixels, _ in pairs], model):.3f} of drawn hairlines found")
     data = sets["deepcrack"].thinned(ZOOMED_PICTURES)
     for zoom in (1, ZOOM):
         counts: Counter[str] = Counter()

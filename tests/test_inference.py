@@ -11,6 +11,7 @@ from conftest import write_stand_in
 import crackline
 from crackline.datasets.synthetic.example import example_photo
 from crackline.imagery.source import ArraySource
+from crackline.inference import scan
 from crackline.inference.model import load, shipped
 from crackline.inference.scan import find
 from crackline.results.errors import InputError, ModelError, SettingsError
@@ -24,6 +25,31 @@ def test_any_tiling_equals_the_untiled_result(tmp_path, seed):
     pixels = rng.integers(0, 256, (*rng.integers(1, 300, 2), 1), dtype=np.uint8).repeat(3, axis=2)
     assert np.array_equal(crackline.segment(pixels, model), pixels[..., 0] <= 110)
     assert np.array_equal(crackline.predict(pixels, model)[0] > 0.5, pixels[..., 0] <= 110)
+
+
+class FromFile:
+    """An array that is read as a file would be."""
+
+    def __init__(self, pixels):
+        self.array, self.shape, self.pixels_read = ArraySource(pixels), pixels.shape[:2], 0
+
+    def read(self, window, level=1):
+        self.pixels_read += np.prod(window.shape) * level**2
+        return self.array.read(window, level)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_reading_by_region_changes_nothing_and_reads_little_twice(tmp_path, monkeypatch, seed):
+    rng = np.random.default_rng(seed)
+    monkeypatch.setattr(scan, "REGION", 512)
+    card = {"tile": 32 * int(rng.integers(1, 5)), "halo": 16, "scales": (1, 2 ** int(rng.integers(1, 6)))}
+    model = load(write_stand_in(tmp_path / "model.onnx", **card, fixed_size=seed > 6))
+    blobs = rng.integers(0, 256, (30, 30, 1), dtype=np.uint8).repeat(3, axis=2)
+    pixels = cv2.resize(blobs, rng.integers(500, 1200, 2).tolist())
+    assert np.array_equal(find(FromFile(pixels), model).cracks.dense(), find(ArraySource(pixels), model).cracks.dense())
+    source = FromFile(pixels)
+    find(source, load(write_stand_in(tmp_path / "aligned.onnx", tile=128, halo=16, scales=(1, 4))))
+    assert source.pixels_read < 1.6 * np.prod(source.shape)
 
 
 def test_the_order_of_blocks_does_not_matter():

@@ -11,6 +11,7 @@ from filelock import FileLock
 from PIL import Image
 
 from crackline.results import files, record
+from crackline.survey import runner
 
 
 def contents(folder):
@@ -115,6 +116,17 @@ def test_a_killed_run_ends_as_an_unbroken_one(run, photos, tmp_path, stand_in):
     for name in ("broken", "whole"):
         run("detect", photos, "--model", stand_in, "--out", tmp_path / name)
     assert contents(tmp_path / "broken") == contents(tmp_path / "whole")
+
+
+def test_processes_give_what_threads_give(run, photos, tmp_path, stand_in, monkeypatch):
+    copies(photos, *(f"{number}.png" for number in range(5)))
+    (photos / "cut.png").write_bytes((photos / "wall.png").read_bytes()[:900])
+    run("detect", photos, "--model", stand_in, "--out", tmp_path / "threads", status=1)
+    monkeypatch.setattr(runner, "PHOTOS_A_PROCESS", 1)
+    monkeypatch.setattr(runner, "allowed_cores", lambda: 2)
+    monkeypatch.setattr(runner, "process", None)  # only a fresh process can do the work now
+    run("detect", photos, "--model", stand_in, "--out", tmp_path / "processes", status=1)
+    assert contents(tmp_path / "threads") == contents(tmp_path / "processes")
 
 
 @pytest.mark.parametrize("room", range(5))

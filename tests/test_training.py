@@ -193,6 +193,19 @@ def test_reproducing_writes_tables_and_resumes(run, tiny_set, tmp_path, monkeypa
     assert all((tmp_path / "out" / name).exists() for name in ("loss.svg", "pixel_accuracy.svg", "masks.jpg"))
 
 
+def test_full_size_trials_run_side_by_side(run, tiny_set, tmp_path, monkeypatch):
+    from dataclasses import replace
+
+    paper = papers.PAPERS["ma-xnet"]
+    small = replace(paper, protocol=replace(paper.protocol, crop=64, batch=2), tables=paper.tables[2:])
+    monkeypatch.setitem(papers.PAPERS, "ma-xnet", small)
+    command = "reproduce", "ma-xnet", tiny_set, "--out", tmp_path
+    run(*command, "--steps", 2, "--jobs", 2)
+    tables = (tmp_path / "tables.md").read_text()
+    assert "but not its length:** 2 steps" in tables and tables.count("| 6,558,499 |") == 2
+    assert "another budget" in run(*command, "--steps", 3, status=2).output
+
+
 def test_training_needs_none_of_the_document_libraries(tiny_set, tmp_path):
     absent = ["ezdxf", "openpyxl", "orjson", "reportlab", "shapely", "simplejpeg"]
     script = f"import runpy, sys; sys.modules.update(dict.fromkeys({absent})); runpy.run_module('crackline')"

@@ -19,11 +19,12 @@ from crackline.datasets.samples import Dataset
 from crackline.datasets.synthetic.generate import generate
 from crackline.evaluation import scoring
 from crackline.inference.model import load, locate
+from crackline.networks.scout import Scout
 from crackline.results import files
 from crackline.results.arrays import Pixels
 from crackline.results.errors import SettingsError
 from crackline.results.mask import CELL
-from crackline.training.export import set_card
+from crackline.training.export import export, set_card, trained_network
 
 PRECISIONS = ("float32", "float16", "int8")
 CALIBRATION_PICTURES, SCORED_PICTURES = 24, 60
@@ -48,6 +49,18 @@ def _generated(folder: Path) -> Dataset:
     generate(folder / "train", range(first, first + CALIBRATION_PICTURES))
     generate(folder / "val", range(first + CALIBRATION_PICTURES, first + CALIBRATION_PICTURES + SCORED_PICTURES))
     return read_dataset(folder)
+
+
+def _unskipping(model: str, scratch: Path) -> Path:
+    """A graph whose inner shapes do not depend on the picture either."""
+    card = load(model).card
+    if card.architecture != "scout" or card.fixed_size:
+        return locate(model)
+    network = trained_network(model)
+    assert isinstance(network, Scout)
+    network.skipping = False
+    export(network, card, scratch / "whole.onnx")
+    return scratch / "whole.onnx"
 
 
 def _fixed(source: Path, scratch: Path, side: int) -> onnx.ModelProto:
@@ -105,7 +118,7 @@ def export_for_edge(model: str, out: Path, side: int, data: Dataset | None) -> l
     rows, reference = [], dict[str, float]()
     with tempfile.TemporaryDirectory() as scratch:
         data = data or _generated(Path(scratch, "data"))
-        graph = _fixed(locate(model), Path(scratch), side)
+        graph = _fixed(_unskipping(model, Path(scratch)), Path(scratch), side)
         for precision, path in paths.items():
             converted = _converted(
                 graph, precision, Path(scratch), _Calibration(data.only("train").thinned(CALIBRATION_PICTURES), side)

@@ -93,8 +93,11 @@ def fit(
     if checkpoint.exists():
         saved = torch.load(checkpoint, accelerator.device, weights_only=True)
         progress = Progress(**saved["progress"])
-        for name, part in parts.items():
-            part.load_state_dict(saved[name])
+        try:
+            for name, part in parts.items():
+                part.load_state_dict(saved[name])
+        except RuntimeError as error:
+            raise SettingsError(f"{checkpoint} was started from another model; choose another folder") from error
     wrapped, optimizer = accelerator.prepare(copy.copy(network).train(), optimizer)
     averaged, trained = _floats(average), _floats(network)
 
