@@ -59,9 +59,7 @@ def main(photo: Path) -> None:
     model = export.as_model(export.trained_network("default").cuda(), load().card)
     same = (crackline.segment(pixels, model) == (on_cpu := crackline.segment(pixels)))[on_cpu].mean()
     seconds = timed(partial(crackline.segment, pixels, model))
-    print(
-        f"\n`segment` on {pixels[..., 0].size / 1e6:.0f} MP takes {seconds:.3f} s, and finds {same:.2%} of the CPU's mask."
-    )
+    print(f"\n`segment` on that photo takes {seconds:.3f} s, and finds {same:.2%} of the CPU's mask.")
 
 
 if __name__ == "__main__":

@@ -239,6 +239,7 @@ def reproduce(
     steps: Annotated[
         int | None, Option(min=1, help="Keep the paper's size, but give each run this many steps.")
     ] = None,
+    ablations: Annotated[bool, Option(help="Run every table, and not only the comparison.")] = True,
     jobs: Annotated[int, Option(min=1, help="Runs at once; several keep a GPU busy.")] = 1,
 ) -> None:
     """Run a paper's tables, and put its figures beside ours."""
@@ -248,7 +249,9 @@ def reproduce(
 
     if not data:
         raise SettingsError(f"give the data sets to run on, as in: crackline reproduce {paper} data/cfd")
-    work = Reproduction(paper, [_audited(path) for path in data], out or Path(f"reproduce-{paper}"), minutes, steps)
+    work = Reproduction(
+        paper, [_audited(path) for path in data], out or Path(f"reproduce-{paper}"), minutes, steps, ablations
+    )
     say(work.forecast())
     with progress() as show:
         work.run(show, jobs)

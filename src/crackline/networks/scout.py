@@ -12,7 +12,7 @@ from crackline.results.mask import CELL
 
 SUSPECT = -3.0  # the scout's logit from which a cell is outlined
 SOUND = -16.0  # the logit of every pixel in the other cells
-FINE_HALO, CONTEXT_HALO = 3, 1  # what `_outline` uses up, at strides 4 and 8
+FINE_HALO, CONTEXT_HALO = 2, 1  # what `_outline` uses up, at strides 4 and 8
 
 
 def _around(features: Tensor, cells: Tensor, side: int, halo: int) -> Tensor:
@@ -40,9 +40,9 @@ def _spread(outlined: Tensor, suspected: Tensor) -> Tensor:
 class Scout(nn.Module):
     """Strides 8 to 32 cover the whole picture. Stride 4, which costs the most, covers only the suspected cells."""
 
-    def __init__(self, classes: int = 1, width: float = 1, middle: int = 48) -> None:
+    def __init__(self, classes: int = 1, width: float = 1) -> None:
         super().__init__()
-        a, b, c, d = (scaled(channels, width) for channels in (32, middle, 64, 96))
+        a, b, c, d = (scaled(channels, width) for channels in (32, 48, 64, 96))
         self.skipping = True  # a graph of fixed shape cannot
         self.stem = nn.Sequential(Stem(a), nn.BatchNorm2d(a), nn.ReLU())
         self.encoder = nn.ModuleList(
@@ -57,7 +57,7 @@ class Scout(nn.Module):
         )
         self.suspicion = nn.Conv2d(b, 1, 1)
         self.context = conv(b, a, kernel=1, activation=nn.Identity)
-        self.fine = conv(a, a, activation=nn.Identity, padded=False)
+        self.fine = conv(a, a, kernel=1, activation=nn.Identity)
         self.mix = conv(a, a, padded=False)
         self.head = expect_rarity(nn.Conv2d(a, classes * STRIDE**2, 3))
 

@@ -61,7 +61,13 @@ class Reproduction:
     """`minutes` narrows the networks. It and `steps` give every trial the same number of steps."""
 
     def __init__(
-        self, paper: str, sets: Sequence[Dataset], out: Path, minutes: float | None = None, steps: int | None = None
+        self,
+        paper: str,
+        sets: Sequence[Dataset],
+        out: Path,
+        minutes: float | None = None,
+        steps: int | None = None,
+        ablations: bool = True,
     ) -> None:
         if paper not in PAPERS:
             raise SettingsError(unknown("paper", paper, PAPERS))
@@ -71,9 +77,10 @@ class Reproduction:
             if not data.only("test").samples:
                 raise InputError(f"{data.root} has no test split")
         self.name, self.paper, self.sets, self.out, self.slim = paper, PAPERS[paper], sets, out, minutes is not None
+        self.tables = self.paper.tables if ablations else self.paper.tables[:1]
         every = (
             Trial(data, variant)
-            for table in self.paper.tables
+            for table in self.tables
             for data in self.sets_of(table)
             for variant in table.variants
             if variant.changes is not None
@@ -84,7 +91,8 @@ class Reproduction:
         asked = {"paper": paper, "sets": [data.name for data in sets], "minutes": minutes}
         if (out / "plan.json").exists():
             plan = files.read_json(out / "plan.json")
-            if plan["asked"] != asked or (not minutes and plan["steps"] != steps):
+            same = plan["asked"] == asked and set(plan["seconds_a_step"]) == {trial.name for trial in self.trials}
+            if not same or (not minutes and plan["steps"] != steps):
                 raise SettingsError(
                     f"{out} holds a reproduction with other data or another budget; choose another folder"
                 )

@@ -67,7 +67,7 @@ def _tables(work: Reproduction) -> Iterator[str]:
         f"The full model's `f1` on {work.sets[0].name} with three seeds: {spread}. A smaller difference than"
         f" these show means nothing. `ms` is one crop on {device}."
     )
-    for table in paper.tables:
+    for table in work.tables:
         for data in work.sets_of(table):
             areas = [key for key in work.result(Trial(data, Variant("full"))) if key.startswith("iou_")]
             columns = [*paper.our_columns, *areas]
@@ -79,7 +79,7 @@ def _tables(work: Reproduction) -> Iterator[str]:
 
 def _draw(work: Reproduction) -> None:
     data = work.sets[0]
-    compared = [Trial(data, variant) for variant in work.paper.tables[0].variants if variant.changes is not None]
+    compared = [Trial(data, variant) for variant in work.tables[0].variants if variant.changes is not None]
     for key, title in (("loss", "Training loss"), ("pixel_accuracy", "Validation pixel accuracy")):
         curves = {
             trial.variant.label: [(row["step"], row[key]) for row in work.result(trial)["history"] if key in row]
