@@ -208,7 +208,7 @@ def test_full_size_trials_run_side_by_side(run, tiny_set, tmp_path, monkeypatch)
 
 def test_training_needs_none_of_the_document_libraries(tiny_set, tmp_path):
     absent = ["ezdxf", "openpyxl", "orjson", "reportlab", "shapely", "simplejpeg"]
-    script = f"import runpy, sys; sys.modules.update(dict.fromkeys({absent})); runpy.run_module('crackline', run_name='__main__')"
+    script = f"import sys; sys.modules.update(dict.fromkeys({absent})); import crackline.__main__ as cli; cli.main()"
     subprocess.run(
         [sys.executable, "-c", script, "train", tiny_set, "--out", tmp_path / "run", *settings(tmp_path, "steps = 2")],
         check=True,
