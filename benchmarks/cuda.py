@@ -31,7 +31,7 @@ def timed(work: Callable[[], object]) -> float:
 
 def step(network: torch.nn.Module, optimizer: torch.optim.Optimizer, crops: torch.Tensor) -> None:
     with torch.autocast("cuda", torch.bfloat16):
-        loss = losses.loss_of("cross-entropy", network(export.normalise(crops)), (crops[..., 0] < 40).byte())
+        loss = losses.cross_entropy(network(export.normalise(crops)), (crops[..., 0] < 40).byte())
     loss.backward()
     optimizer.step()
     optimizer.zero_grad()

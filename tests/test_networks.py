@@ -8,7 +8,6 @@ import torch
 from crackline.datasets.synthetic.fields import stroke
 from crackline.inference.card import Card
 from crackline.inference.model import load
-from crackline.networks import scout
 from crackline.networks.catalogue import ARCHITECTURES, count_parameters, create
 from crackline.networks.dual_attention import ChannelAttention, PositionAttention
 from crackline.networks.ma_xnet import MAXnet
@@ -105,28 +104,6 @@ def test_parameter_counts_match_the_paper():
     assert count_parameters(create("mobilenetv2-unet", 3, {})) == 6_471_395
 
 
-@pytest.mark.parametrize("seed", range(8))
-def test_the_scout_outlines_suspected_cells_as_the_whole_picture_would(seed, monkeypatch):
-    count, classes, rows, columns = np.random.default_rng(seed).integers(1, 4, 4).tolist()
-    network, image, seen = scout.Scout(classes, 0.25).eval(), torch.randn(count, 3, 32 * rows, 64 * columns), []
-    network.suspicion.register_forward_hook(lambda _, __, output: seen.append(output))
-    network.skipping = False
-    whole, suspicion = network(image), torch.nn.functional.max_pool2d(seen[0], 4)
-    monkeypatch.setattr(scout, "SUSPECT", suspicion.quantile(0.6).item())
-    suspected = (suspicion >= scout.SUSPECT).repeat_interleave(32, 2).repeat_interleave(32, 3)
-    network.skipping = True
-    assert suspected.any() and not suspected.all()
-    assert torch.allclose(network(image), torch.where(suspected, whole, scout.SOUND), atol=1e-5)
-
-
-def test_a_scout_is_taught_to_suspect_labelled_and_outlined_cells_only():
-    logits, target = torch.full((1, 1, 32, 128), -9.0), torch.zeros(1, 32, 128, dtype=torch.uint8)
-    target[0, 5, 5], logits[0, 0, 5, 40], target[0, 5, 70] = 1, 2, 255
-    suspicion = torch.zeros(1, 1, 4, requires_grad=True)
-    losses.scouting(suspicion, logits, target).backward()
-    assert (suspicion.grad < 0).flatten().tolist() == [True, True, False, False]
-
-
 VARIANTS = [
     *((name, {}, "cross-entropy", 1) for name in ARCHITECTURES),
     ("ma-xnet", {"skips": "straight"}, "cross-entropy", 1),
@@ -145,7 +122,7 @@ def test_every_variant_learns_and_exports(tmp_path, architecture, options, loss,
     network = create(architecture, classes, options | {"width": 0.125})
     optimizer, history = torch.optim.Adam(network.parameters(), 0.02, fused=True), []
     while len(history) < 60 and not (history and history[-1] < 0.5 * history[0]):
-        value = losses.loss_of(loss, network(export.normalise(pixels)), target)
+        value = losses.LOSSES[loss](network(export.normalise(pixels)), target)
         optimizer.zero_grad()
         value.backward()
         optimizer.step()
@@ -155,7 +132,7 @@ def test_every_variant_learns_and_exports(tmp_path, architecture, options, loss,
         "tiny",
         architecture,
         classes=dict.fromkeys("abc"[:classes], "line"),
-        fixed_size=architecture not in ("swift", "scout"),
+        fixed_size=architecture != "swift",
         tile=32,
         halo=16,
     )

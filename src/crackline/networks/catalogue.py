@@ -11,14 +11,12 @@ from crackline.networks.baselines import FCN, DANet, resnet_unet
 from crackline.networks.convnext_unet import ConvNextUNet
 from crackline.networks.ma_xnet import MAXnet, m_unet, mobilenetv2_unet
 from crackline.networks.psnet import psnet
-from crackline.networks.scout import Scout
 from crackline.networks.swift import Swift
 from crackline.networks.unet import unet
 from crackline.results.errors import SettingsError
 from crackline.results.settings import checked, unknown
 
 ARCHITECTURES: dict[str, Callable[..., nn.Module]] = {
-    "scout": Scout,
     "swift": Swift,
     "convnext-unet": ConvNextUNet,
     "ma-xnet": MAXnet,

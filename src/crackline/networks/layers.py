@@ -18,15 +18,9 @@ class Pretrainable(nn.Module):
 
 
 def conv(
-    inputs: int,
-    outputs: int,
-    kernel: int = 3,
-    stride: int = 1,
-    activation: Activation = nn.ReLU,
-    groups: int = 1,
-    padded: bool = True,
+    inputs: int, outputs: int, kernel: int = 3, stride: int = 1, activation: Activation = nn.ReLU, groups: int = 1
 ) -> nn.Sequential:
-    layer = nn.Conv2d(inputs, outputs, kernel, stride, kernel // 2 * padded, groups=groups, bias=False)
+    layer = nn.Conv2d(inputs, outputs, kernel, stride, kernel // 2, groups=groups, bias=False)
     return nn.Sequential(layer, nn.BatchNorm2d(outputs), activation())
 
 

@@ -1,12 +1,13 @@
-"""A plain network: dense convolutions at low resolution, which a CPU runs near its peak."""
+"""The default network: dense convolutions at low resolution, which a CPU runs near its peak."""
 
 from itertools import pairwise
+from typing import Literal
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from crackline.networks.layers import conv, enlarge, expect_rarity, scaled
+from crackline.networks.layers import conv, expect_rarity, scaled
 
 STRIDE = 4
 MIRRORED_SHARE = 0.6
@@ -40,13 +41,6 @@ class Residual(nn.Module):
         return functional.relu(features + self.body(features))
 
 
-def vary_padding(training: bool, *parts: nn.Module) -> None:
-    """Mirror in most training steps: in a small crop all deep features see zero padding, and in a photo few do."""
-    mirrored = training and torch.rand(()) < MIRRORED_SHARE
-    for layer in (each for part in parts for each in part.modules() if isinstance(each, nn.Conv2d)):
-        layer.padding_mode = "reflect" if mirrored else "zeros"
-
-
 class Swift(nn.Module):
     """An encoder from stride 4 to 32, a decoder back to stride 4, and a head that unfolds 4 x 4 pixels."""
 
@@ -68,15 +62,23 @@ class Swift(nn.Module):
         self.decoder = nn.ModuleList(
             conv(deep, shallow, activation=nn.Identity) for deep, shallow in pairwise((d, c, b, a))
         )
+        self.double_size: nn.Module = nn.Upsample(scale_factor=2)
         self.mix = conv(a, a, kernel=1)
         self.head = expect_rarity(nn.Conv2d(a, classes * STRIDE**2, 3, padding=1))
 
     def forward(self, features: Tensor) -> Tensor:
-        vary_padding(self.training, self.encoder[1:], self.decoder)
+        # In a small crop every deep feature sees the zero padding, which the middle of a large photo
+        # lacks. So most training steps mirror instead.
+        padding: Literal["reflect", "zeros"] = (
+            "reflect" if self.training and torch.rand(()) < MIRRORED_SHARE else "zeros"
+        )
+        for layer in (*self.encoder[1:].modules(), *self.decoder.modules()):
+            if isinstance(layer, nn.Conv2d):
+                layer.padding_mode = padding
         skips = []
         for stage in self.encoder:
             features = stage(features)
             skips.append(features)
         for stage, skip in zip(self.decoder, skips[-2::-1], strict=True):
-            features = functional.relu(skip + enlarge(stage(features), 2))
+            features = functional.relu(skip + self.double_size(stage(features)))
         return functional.pixel_shuffle(self.head(self.mix(features)), STRIDE)

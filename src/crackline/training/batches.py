@@ -1,17 +1,20 @@
 """An endless stream of training batches, read from disk as it goes."""
 
 from collections.abc import Iterator, Sequence
+from itertools import islice
 
 import numpy as np
 import torch
 from torch.utils.data import IterableDataset, get_worker_info
 
 from crackline.datasets.samples import Dataset
+from crackline.results.arrays import Pixels
 from crackline.training.augment import AUGMENTATIONS, Pair
 from crackline.training.settings import Settings
 
 POOL_BATCHES = 8
 MOST_CROPS = 48
+CALIBRATION_PIXELS = 12_000_000
 
 
 class Batches(IterableDataset[tuple[torch.Tensor, torch.Tensor]]):
@@ -42,3 +45,9 @@ class Batches(IterableDataset[tuple[torch.Tensor, torch.Tensor]]):
             ]
             pixels, targets = (torch.from_numpy(np.stack(part)) for part in zip(*crops, strict=True))
             yield pixels, targets
+
+
+def some_crops(sets: Sequence[Dataset], settings: Settings) -> list[Pixels]:
+    """Enough to show the range of values in each layer."""
+    crops = (crop for pixels, _ in Batches(sets, settings, ()) for crop in pixels.numpy())
+    return list(islice(crops, 1 + min(250, CALIBRATION_PIXELS // settings.crop**2)))

@@ -1,6 +1,6 @@
 """Fixed-shape models for phones and edge boards, and what each precision costs."""
 
-import logging
+import copy
 import tempfile
 import time
 from collections.abc import Iterator
@@ -10,7 +10,6 @@ from pathlib import Path
 import cv2
 import numpy as np
 import onnx
-from onnxruntime import quantization
 from onnxruntime.tools.onnx_model_utils import make_input_shape_fixed
 from onnxruntime.transformers.float16 import convert_float_to_float16
 
@@ -19,29 +18,22 @@ from crackline.datasets.samples import Dataset
 from crackline.datasets.synthetic.generate import generate
 from crackline.evaluation import scoring
 from crackline.inference.model import load, locate
-from crackline.networks.scout import Scout
 from crackline.results import files
 from crackline.results.arrays import Pixels
 from crackline.results.errors import SettingsError
 from crackline.results.mask import CELL
 from crackline.training.export import export, set_card, trained_network
+from crackline.training.integers import quantised
 
 PRECISIONS = ("float32", "float16", "int8")
 CALIBRATION_PICTURES, SCORED_PICTURES = 24, 60
 _SCORES = {"f1": "f1", "line_f1": "line_f1", "hairline_recall": "line_recall_under_3px"}
 
 
-class _Calibration(quantization.CalibrationDataReader):  # type: ignore[misc]
-    def __init__(self, data: Dataset, side: int) -> None:
-        pictures = (data.load(each)[0][:side, :side] for each in data.samples)
-        self.squares: Iterator[Pixels] = (
-            cv2.copyMakeBorder(each, 0, side - each.shape[0], 0, side - each.shape[1], cv2.BORDER_REFLECT)
-            for each in pictures
-        )
-
-    def get_next(self) -> dict[str, Pixels] | None:
-        square = next(self.squares, None)
-        return None if square is None else {"image": square[None]}
+def _squares(data: Dataset, side: int) -> Iterator[Pixels]:
+    for sample in data.only("train").thinned(CALIBRATION_PICTURES).samples:
+        corner = data.load(sample)[0][:side, :side]
+        yield cv2.copyMakeBorder(corner, 0, side - corner.shape[0], 0, side - corner.shape[1], cv2.BORDER_REFLECT)
 
 
 def _generated(folder: Path) -> Dataset:
@@ -51,23 +43,14 @@ def _generated(folder: Path) -> Dataset:
     return read_dataset(folder)
 
 
-def _unskipping(model: str, scratch: Path) -> Path:
-    """A graph whose inner shapes do not depend on the picture either."""
-    card = load(model).card
-    if card.architecture != "scout" or card.fixed_size:
-        return locate(model)
-    network = trained_network(model)
-    assert isinstance(network, Scout)
-    network.skipping = False
-    export(network, card, scratch / "whole.onnx")
-    return scratch / "whole.onnx"
-
-
-def _fixed(source: Path, scratch: Path, side: int) -> onnx.ModelProto:
+def _fixed(model: str, scratch: Path, side: int) -> onnx.ModelProto:
     """With constants folded, so that weights stored as float16 can be converted like any others."""
     import onnxruntime
 
-    graph = onnx.load_from_string(source.read_bytes())
+    card, graph = load(model).card, onnx.load_from_string(locate(model).read_bytes())
+    if any(node.op_type == "QuantizeLinear" for node in graph.graph.node):
+        export(trained_network(model), card, scratch / "floats.onnx")
+        graph = onnx.load(scratch / "floats.onnx")
     make_input_shape_fixed(graph.graph, "image", [1, side, side, 3])
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
@@ -80,26 +63,10 @@ def _fixed(source: Path, scratch: Path, side: int) -> onnx.ModelProto:
     return graph
 
 
-def _converted(graph: onnx.ModelProto, precision: str, scratch: Path, calibration: _Calibration) -> onnx.ModelProto:
-    onnx.save(graph, scratch / "plain.onnx")
+def _converted(graph: onnx.ModelProto, precision: str, squares: Iterator[Pixels]) -> onnx.ModelProto:
     if precision == "int8":
-        convolutions = [node.name for node in graph.graph.node if node.op_type == "Conv"]
-        # The first layer must see single grey levels, or faint hairlines vanish.
-        logging.disable(logging.WARNING)
-        quantization.quantize_static(
-            scratch / "plain.onnx",
-            scratch / "int8.onnx",
-            calibration,
-            per_channel=True,
-            reduce_range=True,
-            activation_type=quantization.QuantType.QUInt8,
-            op_types_to_quantize=["Conv", "Add", "Relu", "Resize"],
-            nodes_to_exclude=convolutions[:1],
-        )
-        logging.disable(logging.NOTSET)
-        return onnx.load(scratch / "int8.onnx")
-    plain = onnx.load(scratch / "plain.onnx")
-    return convert_float_to_float16(plain, keep_io_types=True) if precision == "float16" else plain
+        return quantised(graph, squares, raw_pixels=False)
+    return convert_float_to_float16(copy.deepcopy(graph), keep_io_types=True) if precision == "float16" else graph
 
 
 def export_for_edge(model: str, out: Path, side: int, data: Dataset | None) -> list[dict[str, str]]:
@@ -118,11 +85,9 @@ def export_for_edge(model: str, out: Path, side: int, data: Dataset | None) -> l
     rows, reference = [], dict[str, float]()
     with tempfile.TemporaryDirectory() as scratch:
         data = data or _generated(Path(scratch, "data"))
-        graph = _fixed(_unskipping(model, Path(scratch)), Path(scratch), side)
+        graph = _fixed(model, Path(scratch), side)
         for precision, path in paths.items():
-            converted = _converted(
-                graph, precision, Path(scratch), _Calibration(data.only("train").thinned(CALIBRATION_PICTURES), side)
-            )
+            converted = _converted(graph, precision, _squares(data, side))
             set_card(converted, card)
             files.write(path, converted.SerializeToString())
             exported, times = load(path), []

@@ -3,7 +3,9 @@
 import copy
 import io
 import warnings
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 import onnx
@@ -17,32 +19,35 @@ from crackline.datasets.synthetic.scene import render
 from crackline.inference.card import METADATA_KEY, Card
 from crackline.inference.model import Model, load, locate
 from crackline.networks.catalogue import create
-from crackline.networks.swift import Stem
+from crackline.networks.swift import Stem, Swift
 from crackline.results.arrays import Floats, Pixels
 from crackline.results.errors import ModelError
 from crackline.results.files import replacing, write
+from crackline.training import integers
 from crackline.training.losses import chances
 
 OPSET = 17
 OFFSET, GAIN = 128, 1 / 64
 
 
+def _planes(pixels: Tensor) -> Tensor:
+    return pixels.permute(0, 3, 1, 2).float()
+
+
 def normalise(pixels: Tensor) -> Tensor:
     """N x H x W x 3 uint8 to a network's input. Powers of two keep every grey level exact in bfloat16."""
-    return pixels.permute(0, 3, 1, 2).float().sub_(OFFSET).mul_(GAIN)
+    return _planes(pixels).sub_(OFFSET).mul_(GAIN)
 
 
 class Deployed(nn.Module):
     """A network as the ONNX graph has it: pixels in, chances out."""
 
-    def __init__(self, network: nn.Module, normalising: bool = True) -> None:
+    def __init__(self, network: nn.Module, prepare: Callable[[Tensor], Tensor] = normalise) -> None:
         super().__init__()
-        self.network, self.normalising = network, normalising
+        self.network, self.prepare = network, prepare
 
     def forward(self, pixels: Tensor) -> Tensor:
-        return chances(
-            self.network(normalise(pixels) if self.normalising else pixels.permute(0, 3, 1, 2).float()).float()
-        )
+        return chances(self.network(self.prepare(pixels)).float())
 
 
 def as_model(network: nn.Module, card: Card) -> Model:
@@ -56,16 +61,23 @@ def as_model(network: nn.Module, card: Card) -> Model:
     return Model(card, run)
 
 
-def _folded(network: nn.Module) -> Deployed:
+def _folded(network: nn.Module, for_integers: bool = False) -> Deployed:
     network = copy.deepcopy(network).cpu().eval()
     for block in [each for each in network.modules() if isinstance(each, nn.Sequential) and len(each) > 1]:
         layer, norm = block[0], block[1]
         if isinstance(layer, nn.Conv2d | nn.ConvTranspose2d) and type(norm) is nn.BatchNorm2d:
             block[0], block[1] = fuse_conv_bn_eval(layer, norm, isinstance(layer, nn.ConvTranspose2d)), nn.Identity()
-    stems = [each for each in network.modules() if isinstance(each, Stem)]
-    for stem in stems:
+    if not isinstance(network, Swift):
+        return Deployed(network).eval()
+    opening = cast(nn.Sequential, network.get_submodule("encoder.0.0"))
+    stem = cast(Stem, opening[0])
+    if not for_integers:
         stem.absorb(OFFSET, GAIN)
-    return Deployed(network, normalising=not stems).eval()
+        return Deployed(network, _planes).eval()
+    opening[0], network.double_size = integers.WideStem(stem, OFFSET, GAIN), integers.Doubling()
+    for layer in (each for each in network.modules() if isinstance(each, nn.Conv2d)):
+        layer.weight.data = integers.on_grid(layer.weight.data)
+    return Deployed(network, nn.Identity()).eval()
 
 
 def _halve_weights(graph: onnx.GraphProto) -> None:
@@ -83,15 +95,14 @@ def set_card(graph: onnx.ModelProto, card: Card) -> None:
     helper.set_model_props(graph, {METADATA_KEY: card.to_json()})
 
 
-def export(network: nn.Module, card: Card, path: Path, half_weights: bool = False) -> None:
-    """Write the ONNX file, once it is shown to give what PyTorch gives."""
+def _traced(deployed: Deployed, card: Card) -> onnx.ModelProto:
     side = card.tile + 2 * card.halo if card.fixed_size else 96
     free = {0: "batch"} if card.fixed_size else {0: "batch", 1: "height", 2: "width"}
     buffer = io.BytesIO()
     with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # tracing warns of every shape it reads; the check below is what counts
+        warnings.simplefilter("ignore")  # tracing warns of every shape it reads; the check afterwards is what counts
         torch.onnx.export(
-            _folded(network),
+            deployed,
             (torch.zeros(1, side, side, 3, dtype=torch.uint8),),
             buffer,  # type: ignore[arg-type]
             input_names=["image"],
@@ -100,17 +111,28 @@ def export(network: nn.Module, card: Card, path: Path, half_weights: bool = Fals
             opset_version=OPSET,
             dynamo=False,  # tracing takes a second where the newer exporter takes a minute
         )
-    graph = onnx.load_from_string(buffer.getvalue())
-    if half_weights:
+    return onnx.load_from_string(buffer.getvalue())
+
+
+def export(
+    network: nn.Module, card: Card, path: Path, half_weights: bool = False, calibration: Sequence[Pixels] = ()
+) -> None:
+    """Write the ONNX file, once it is shown to give what PyTorch gives. With calibration crops, it is in int8."""
+    graph = _traced(_folded(network, bool(calibration)), card)
+    if calibration:
+        graph = integers.quantised(graph, calibration, raw_pixels=True)
+    elif half_weights:
         _halve_weights(graph.graph)
     set_card(graph, card)
+    side = card.tile + 2 * card.halo
     with replacing(path) as partial:
         partial.write_bytes(graph.SerializeToString())
         exported, original = load(partial), as_model(copy.deepcopy(network).cpu(), card)
         for seed, (height, width) in enumerate([(side, side)] * 2 if card.fixed_size else [(64, 96), (192, 128)]):
             pixels = np.ascontiguousarray(render(seed, max(height, width))[0][:height, :width])
-            gap = float(np.abs(exported.run(pixels) - original.run(pixels)).max())
-            if not gap < (0.05 if half_weights else 0.002):
+            gaps = np.abs(exported.run(pixels) - original.run(pixels))
+            gap = float(gaps.mean() if calibration else gaps.max())
+            if not gap < (0.01 if calibration else 0.05 if half_weights else 0.002):
                 raise ModelError(f"the exported model differs from PyTorch by {gap:.3g} at {width} x {height}")
 
 

@@ -20,7 +20,7 @@ from crackline.results.errors import CracklineError, SettingsError
 from crackline.results.files import replacing
 from crackline.training.batches import Batches
 from crackline.training.export import normalise
-from crackline.training.losses import loss_of
+from crackline.training.losses import LOSSES
 from crackline.training.settings import DEFAULT_MINUTES, Settings
 
 CHECKPOINT_SECONDS = 30
@@ -130,7 +130,7 @@ def fit(
         progress.waited += time.monotonic() - asked
         for group in optimizer.param_groups:
             group["lr"] = _rate(settings, progress.done)
-        loss = loss_of(settings.loss, wrapped(normalise(pixels)), target)
+        loss = LOSSES[settings.loss](wrapped(normalise(pixels)), target)
         accelerator.backward(loss)
         accelerator.clip_grad_norm_(network.parameters(), 5)
         if not math.isfinite(latest := loss.item()):  # read this late, so that a GPU has work queued meanwhile

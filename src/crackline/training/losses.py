@@ -7,13 +7,11 @@ from torch import Tensor
 from torch.nn import functional
 
 from crackline.datasets.samples import IGNORED
-from crackline.results.mask import CELL
 
 FOCAL_GAMMA = 2
 FOCAL_ALPHA = 0.75  # the foreground's share of the weight
 PATCH = 16
-QUIET, OUTLINED = -3.5, -1  # logits
-MISSED_CELL = 2  # what it costs more than a cell outlined in vain
+QUIET = -3.5  # a logit
 
 
 def _mean(values: Tensor, weights: Tensor) -> Tensor:
@@ -111,13 +109,6 @@ def lines(logits: Tensor, target: Tensor) -> Tensor:
     return torch.add(0.7 * overlap, 2 * cross_entropy(patches, labels) + 1.5 * _mean(presence, 1 - unsure), alpha=busy)
 
 
-def scouting(suspicion: Tensor, logits: Tensor, target: Tensor) -> Tensor:
-    """A scout should suspect each cell where something is labelled, or would be outlined."""
-    marked = ((target + 1 > 1) | (logits.detach().amax(1) > OUTLINED)).to(suspicion.dtype)
-    wanted = functional.max_pool2d(marked, CELL)
-    return 0.5 * functional.binary_cross_entropy_with_logits(suspicion, wanted, 1 + MISSED_CELL * wanted)
-
-
 LOSSES: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
     "lines": lines,
     "dice": dice,
@@ -126,10 +117,3 @@ LOSSES: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
     "focal": focal,
     "mse": mean_square_error,
 }
-
-
-def loss_of(name: str, output: Tensor | tuple[Tensor, Tensor], target: Tensor) -> Tensor:
-    if isinstance(output, Tensor):
-        return LOSSES[name](output, target)
-    logits, suspicion = output
-    return LOSSES[name](logits, target) + scouting(suspicion, logits, target)

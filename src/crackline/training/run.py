@@ -23,6 +23,7 @@ from crackline.results import files
 from crackline.results.errors import InputError, SettingsError
 from crackline.results.settings import unknown
 from crackline.training import export
+from crackline.training.batches import some_crops
 from crackline.training.loop import Progress, fit, start_accelerator
 from crackline.training.settings import Settings
 
@@ -59,6 +60,8 @@ def _card(sets: Sequence[Dataset], settings: Settings, name: str) -> Card:
 def _network(card: Card, settings: Settings) -> tuple[nn.Module, Card]:
     torch.manual_seed(settings.seed)
     network = catalogue.create(card.architecture, len(card.classes), card.options)
+    if settings.int8 and card.architecture != "swift":
+        raise SettingsError("int8 is for swift; `crackline export` converts any other model")
     if settings.start:
         export.load_weights(
             network, settings.start, but_head=len(load(settings.start).card.classes) != len(card.classes)
@@ -87,7 +90,8 @@ def _claim(out: Path, sets: Sequence[Dataset], settings: Settings) -> None:
         raise SettingsError(f"{out} lies inside the data; choose a folder outside it")
     if (out / "run.json").exists():
         stored = files.read_json(out / "run.json")
-        stored["settings"]["workers"] = settings.workers  # which may suit another machine
+        # An older release stored fewer settings, and the number of workers may suit another machine.
+        stored["settings"] = dataclasses.asdict(Settings()) | stored["settings"] | {"workers": settings.workers}
         if stored != json.loads(json.dumps(plan)):
             raise SettingsError(f"{out} holds a run with other data or settings; choose another folder")
     elif out.is_file() or any(out.glob("[!.]*")):
@@ -184,7 +188,8 @@ def train(
             )
             card = replace(card, parameters=catalogue.count_parameters(network))
             export.save_weights(network, out / "model.safetensors")
-            export.export(network, card, out / "model.onnx", settings.half_weights)
+            calibration = some_crops(training, fitting) if settings.int8 else ()
+            export.export(network, card, out / "model.onnx", settings.half_weights, calibration)
             _draw_curves(progress.history, out / "curves.svg")
             files.write_json(out / "summary.json", {"before": before, "after": after, **vars(progress)})
             checkpoint.unlink()

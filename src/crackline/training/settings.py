@@ -50,6 +50,7 @@ class Settings:
     sieve: Sieve | None = None
     scales: tuple[int, ...] | None = None
     half_weights: bool = False
+    int8: bool = False  # for swift: twice as fast, with weights and values in 8 bits
     terms: dict[str, str] = field(default_factory=dict)
     notes: str = ""
 

@@ -1,0 +1,97 @@
+"""Running a network in 8-bit integers, which current processors multiply over twice as fast as floats."""
+
+import contextlib
+import logging
+import tempfile
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+import torch
+from onnxruntime import quantization
+from torch import Tensor, nn
+from torch.nn import functional
+
+from crackline.networks.swift import STRIDE, Stem
+from crackline.results.arrays import Pixels
+
+LEVELS = 64  # of a weight, each way: with more, processors that have only AVX2 overflow
+KEPT_PERCENT = 99.9997  # of each layer's values; the rest are clipped, which makes the steps finer
+
+
+def on_grid(weight: Tensor) -> Tensor:
+    """Weights rounded so that each kernel keeps its sum. Otherwise plain brightness would leak into faint lines."""
+    step = weight.abs().amax((1, 2, 3), keepdim=True).clamp(min=1e-12) / LEVELS
+    exact = (weight / step).flatten(2 if weight.shape[2] > 1 else 1)
+    errors = exact.round() - exact
+    excess = errors.sum(-1, keepdim=True).round()
+    nearest_to_half = (-errors * excess.sign()).argsort(-1).argsort(-1) < excess.abs()
+    return (exact.round() - excess.sign() * nearest_to_half).view_as(weight) * step
+
+
+class WideStem(nn.Module):
+    """A stem with a bias, for raw pixels. It reads four of them as 12 channels, as integer kernels are slow on 3."""
+
+    def __init__(self, stem: Stem, offset: float, gain: float) -> None:
+        super().__init__()
+        assert stem.bias is not None
+        filters = on_grid(stem.filters().detach() * gain)
+        grouped = functional.pad(filters, (0, STRIDE - 2)).reshape(*filters.shape[:3], 2, STRIDE).permute(0, 4, 1, 2, 3)
+        self.weight = nn.Parameter(grouped.flatten(1, 2).contiguous())
+        self.bias = nn.Parameter(stem.bias.detach() - offset * filters.sum((1, 2, 3)))
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        padded = functional.pad(pixels[:, None], (0, 0, 1, STRIDE - 1, 1, 1), "replicate")
+        grouped = padded.reshape(padded.shape[0], padded.shape[2], -1, 3 * STRIDE).permute(0, 3, 1, 2)
+        return functional.conv2d(grouped.float(), self.weight, self.bias, (STRIDE, 1))
+
+
+class Doubling(nn.Module):
+    """Enlarging by copying whole pixels, where the runtime's own way copies byte by byte."""
+
+    def forward(self, features: Tensor) -> Tensor:
+        features = features.permute(0, 2, 3, 1)
+        for axis in (2, 1):
+            features = features.index_select(axis, torch.arange(2 * features.shape[axis]) // 2)
+        return features.permute(0, 3, 1, 2)
+
+
+class _Squares(quantization.CalibrationDataReader):  # type: ignore[misc]
+    def __init__(self, squares: Iterable[Pixels]) -> None:
+        self.feeds = ({"image": each[None]} for each in squares)
+
+    def get_next(self) -> dict[str, Pixels] | None:
+        return next(self.feeds, None)
+
+
+def quantised(graph: onnx.ModelProto, squares: Iterable[Pixels], raw_pixels: bool) -> onnx.ModelProto:
+    """The first layer must see single grey levels, or hairlines vanish. So it takes raw pixels, or stays in floats."""
+    first = next(node for node in graph.graph.node if node.op_type == "Conv")
+    exact = {first.input[0]: [{"scale": np.array(1, np.float32), "zero_point": np.array(0, np.uint8)}]}
+    options: dict[str, Any] = (
+        {
+            "calibrate_method": quantization.CalibrationMethod.Percentile,
+            "extra_options": {"CalibPercentile": KEPT_PERCENT, "TensorQuantOverrides": exact},
+        }
+        if raw_pixels
+        else {"nodes_to_exclude": [first.name]}
+    )
+    moving = ["Gather", "Transpose", "DepthToSpace"] if raw_pixels else ["Resize"]
+    with tempfile.TemporaryDirectory() as scratch, contextlib.redirect_stdout(None):
+        before, after = Path(scratch, "float32.onnx"), Path(scratch, "int8.onnx")
+        onnx.save(graph, before)
+        logging.disable(logging.WARNING)
+        quantization.quantize_static(
+            before,
+            after,
+            _Squares(squares),
+            per_channel=True,
+            reduce_range=True,
+            activation_type=quantization.QuantType.QUInt8,
+            op_types_to_quantize=["Conv", "Add", "Relu", *moving],
+            **options,
+        )
+        logging.disable(logging.NOTSET)
+        return onnx.load(after)
