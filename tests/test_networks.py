@@ -12,7 +12,8 @@ from crackline.networks.catalogue import ARCHITECTURES, count_parameters, create
 from crackline.networks.dual_attention import ChannelAttention, PositionAttention
 from crackline.networks.ma_xnet import MAXnet
 from crackline.networks.psnet import GateConvolution, ParallelConvolution, SelfGatedAttention
-from crackline.training import export, losses
+from crackline.networks.swift import Stem
+from crackline.training import export, integers, losses
 
 
 @pytest.fixture(autouse=True)
@@ -102,6 +103,25 @@ def test_each_decoders_skips_come_from_the_other_encoder(skips, lenders):
 def test_parameter_counts_match_the_paper():
     assert count_parameters(create("ma-xnet", 1, {})) == pytest.approx(6_533_527, rel=0.02)
     assert count_parameters(create("mobilenetv2-unet", 3, {})) == 6_471_395
+
+
+@pytest.mark.parametrize("shape", [(5, 3, 6, 6), (4, 8, 3, 3), (6, 16, 1, 1)])
+def test_rounded_weights_are_whole_steps_and_keep_their_sums(shape):
+    weight = torch.randn(shape).double()
+    step = weight.abs().amax((1, 2, 3), keepdim=True) / integers.LEVELS
+    steps, errors = integers.on_grid(weight) / step, (integers.on_grid(weight) - weight) / step
+    assert torch.allclose(steps, steps.round()) and errors.abs().max() < 1 and steps.abs().max() < integers.LEVELS + 0.5
+    assert errors.flatten(2 if shape[2] > 1 else 1).sum(-1).abs().max() <= 0.5
+
+
+def test_the_integer_layers_equal_those_they_stand_for():
+    stem, pixels = Stem(8), torch.randint(0, 256, (2, 32, 64, 3), dtype=torch.uint8)
+    stem.bias = torch.nn.Parameter(torch.randn(8))
+    rounded = integers.on_grid(stem.filters().detach())
+    stem.filters = lambda: rounded
+    wide, features = integers.WideStem(stem, export.OFFSET, export.GAIN), stem(export.normalise(pixels))
+    assert torch.allclose(wide(pixels), features, atol=1e-4)
+    assert torch.equal(integers.Doubling()(features), torch.nn.Upsample(scale_factor=2)(features))
 
 
 VARIANTS = [

@@ -12,7 +12,9 @@ from conftest import read_json
 from PIL import Image
 
 import crackline
+from crackline.datasets.synthetic.example import example_photo
 from crackline.inference.model import load
+from crackline.results.files import write_json
 from crackline.training import papers
 from crackline.training.augment import AUGMENTATIONS
 
@@ -49,6 +51,25 @@ def test_fine_tuning_never_ends_worse_than_it_began(run, tiny_set, tmp_path):
     )
     summary = read_json(tmp_path / "run/summary.json")
     assert summary["after"]["f1"] >= summary["before"]["f1"] and summary["history"][-1]["f1"] < summary["after"]["f1"]
+
+
+def test_an_int8_model_is_small_and_finds_the_same_cracks(run, tiny_set, tmp_path):
+    found, sizes = [], []
+    for int8 in ("false", "true"):
+        options = settings(tmp_path, f"steps = 1\nlearning_rate = 1e-9\nint8 = {int8}")
+        run("train", tiny_set, "--from", "default", "--out", tmp_path / int8, *options)
+        found.append(crackline.segment(example_photo(), tmp_path / int8))
+        sizes.append((tmp_path / int8 / "model.onnx").stat().st_size)
+    assert (found[0] & found[1]).sum() > 0.9 * (found[0] | found[1]).sum() and sizes[0] > 3 * sizes[1]
+
+
+def test_a_run_of_an_older_release_is_still_its_own(run, tiny_set, tmp_path):
+    command = "train", tiny_set, "--out", tmp_path / "run", *settings(tmp_path, "steps = 1")
+    run(*command)
+    plan = read_json(tmp_path / "run/run.json")
+    del plan["settings"]["int8"]
+    write_json(tmp_path / "run/run.json", plan)
+    assert "Wrote" in run(*command).output
 
 
 def test_a_killed_run_resumes(run, tiny_set, tmp_path):
@@ -142,6 +163,7 @@ def test_a_multi_class_model_gives_areas(run, tmp_path, wall):
         ("options = { wdth = 1 }", "did you mean 'width'"),
         ("minutes = 1\nepochs = 1", "one budget"),
         ("minutes = 0,5", "line 5"),
+        ('arch = "unet"\nint8 = true', "int8 is for swift"),
     ],
 )
 def test_wrong_settings_are_refused_with_the_cause(run, tiny_set, tmp_path, text, cause):

@@ -1,11 +1,9 @@
 """Running a network in 8-bit integers, which current processors multiply over twice as fast as floats."""
 
-import contextlib
 import logging
 import tempfile
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import onnx
@@ -18,7 +16,6 @@ from crackline.networks.swift import STRIDE, Stem
 from crackline.results.arrays import Pixels
 
 LEVELS = 64  # of a weight, each way: with more, processors that have only AVX2 overflow
-KEPT_PERCENT = 99.9997  # of each layer's values; the rest are clipped, which makes the steps finer
 
 
 def on_grid(weight: Tensor) -> Tensor:
@@ -70,16 +67,9 @@ def quantised(graph: onnx.ModelProto, squares: Iterable[Pixels], raw_pixels: boo
     """The first layer must see single grey levels, or hairlines vanish. So it takes raw pixels, or stays in floats."""
     first = next(node for node in graph.graph.node if node.op_type == "Conv")
     exact = {first.input[0]: [{"scale": np.array(1, np.float32), "zero_point": np.array(0, np.uint8)}]}
-    options: dict[str, Any] = (
-        {
-            "calibrate_method": quantization.CalibrationMethod.Percentile,
-            "extra_options": {"CalibPercentile": KEPT_PERCENT, "TensorQuantOverrides": exact},
-        }
-        if raw_pixels
-        else {"nodes_to_exclude": [first.name]}
-    )
+    options = {"extra_options": {"TensorQuantOverrides": exact}} if raw_pixels else {"nodes_to_exclude": [first.name]}
     moving = ["Gather", "Transpose", "DepthToSpace"] if raw_pixels else ["Resize"]
-    with tempfile.TemporaryDirectory() as scratch, contextlib.redirect_stdout(None):
+    with tempfile.TemporaryDirectory() as scratch:
         before, after = Path(scratch, "float32.onnx"), Path(scratch, "int8.onnx")
         onnx.save(graph, before)
         logging.disable(logging.WARNING)
