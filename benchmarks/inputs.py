@@ -34,8 +34,8 @@ def small_photos(folder: Path, count: int) -> Path:
     return copies(sorted(folder.with_name("pool").glob("images/*")), folder, count)
 
 
-def labelled(folder: Path) -> Path:
-    generate(folder, range(SEEDS, SEEDS + 300))
+def labelled(folder: Path, count: int, side: int) -> Path:
+    generate(folder, range(SEEDS, SEEDS + count), side)
     return folder
 
 

@@ -9,36 +9,37 @@ and an idle machine. The yardstick is segmentation-models-pytorch's Unet("mobile
 import argparse
 import itertools
 import os
-import shutil
 import statistics
 import subprocess
 import sys
 import tempfile
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
 import inputs
+import numpy as np
+from meters import peak_megabytes, process, timed
 from PIL import Image
 
 import crackline
 from crackline.imagery.decoding import read_picture
 from crackline.imagery.photo import open_photo
-from crackline.results.cores import allowed_cores
+from crackline.inference.model import load
+from crackline.measurement.skeleton import thin
+from crackline.results import files, record
+from crackline.results.cores import allowed_cores, threads
+from crackline.results.mask import Mask
 
 EXPORT = """
 import sys, torch, segmentation_models_pytorch as smp
 network = smp.Unet("mobilenet_v2", encoder_weights=None).eval()
 torch.onnx.export(network, (torch.zeros(1, 3, 512, 512),), sys.argv[1], input_names=["x"], dynamo=False)
 """
-# A child inherits its parent's peak memory, so a small process in between starts each command.
-METER = """
-import resource, subprocess, sys, time
-began = time.perf_counter()
-subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-print(time.perf_counter() - began, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+BARE_STEP = """
+from crackline.training import reproduce, settings
+print(min(reproduce.seconds_a_step(settings.Settings()) for _ in range(3)))
 """
 
 
@@ -48,30 +49,22 @@ class Row:
     seconds: float
     pixels: float = 0
     megabytes: float | None = None
-    floor: float | None = None  # decoding and the bare network
+    floor: float | None = None  # what cannot be avoided; docs/performance.md says what that is
 
 
-def timed(work: Callable[[], object], repeats: int = 5) -> float:
-    work()
-    times = []
-    for _ in range(repeats):
-        began = time.perf_counter()
-        work()
-        times.append(time.perf_counter() - began)
-    return statistics.median(times)
+def bare_network(model: str, side: int) -> float:
+    """Seconds a pixel, with every core busy."""
+    tiles = [np.zeros((side, side, 3), np.uint8)] * 2 * allowed_cores()
+    return timed(lambda: list(threads().map(load(model).run, tiles))) / side**2 / len(tiles)
 
 
-def process(*command: object) -> tuple[float, float]:
-    seconds, peak = subprocess.check_output([sys.executable, "-c", METER, sys.executable, *map(str, command)]).split()
-    return float(seconds), int(peak) / (1e6 if sys.platform == "darwin" else 1e3)
+def decoding(paths: Iterable[Path]) -> float:
+    return timed(partial(lambda each: sum(1 for _ in threads().map(read_picture, each)), list(paths)), 1)
 
 
 class Bench:
     def __init__(self, photos: Path, scratch: Path, video: Path | None) -> None:
-        import numpy as np
         import onnxruntime
-
-        from crackline.inference.model import load
 
         self.scratch, self.video, self.runs = scratch, video, itertools.count()
         sizes = {path: Image.open(path).width * Image.open(path).height for path in sorted(photos.glob("*.jpg"))}
@@ -86,71 +79,70 @@ class Bench:
             np.zeros((1, 3, 512, 512), np.float32),
         )
         self.yardstick = timed(lambda: session.run(None, {"x": tile}), 25) / 512**2
-        self.network = timed(partial(load().run, np.zeros((1024, 1024, 3), np.uint8))) / 1024**2 / allowed_cores()
+        self.network = bare_network("default", 1024)
         self.decoding = timed(partial(open_photo, self.paths[0])) / self.pixels
 
-    def command(self, name: str, *arguments: object, pixels: float = 0, repeats: int = 1, fresh: bool = True) -> Row:
+    def command(
+        self, name: str, *arguments: object, pixels: float = 0, floor: float = 0, repeats: int = 1, fresh: bool = True
+    ) -> Row:
         results = []
         for _ in range(repeats):
             self.out = self.scratch / f"out{next(self.runs)}" if fresh else self.out
             results.append(process("-m", "crackline", *(self.out if each == "OUT" else each for each in arguments)))
         seconds, megabytes = sorted(results)[repeats // 2]
-        return Row(name, seconds, pixels, megabytes, pixels * (self.network + self.decoding / allowed_cores()) or None)
+        return Row(name, seconds, pixels, megabytes, floor or pixels * (self.network + self.decoding / allowed_cores()))
+
+    def call(self, name: str, work: partial, repeats: int, pixels: float = 0, floor: float = 0) -> Row:
+        return Row(name, timed(work, repeats), pixels, peak_megabytes(work, self.scratch), floor)
 
     def startup(self) -> Iterator[Row]:
-        yield Row(
-            "importing Typer and Rich's help",
-            statistics.median(process("-c", "import typer, typer.rich_utils")[0] for _ in range(5)),
-        )
-        yield self.command("`crackline --help`", "--help", repeats=5)
+        floor = statistics.median(process("-c", "import typer, typer.rich_utils")[0] for _ in range(5))
+        yield self.command("`crackline --help`", "--help", floor=floor, repeats=5)
 
     def segment(self) -> Iterator[Row]:
         each = timed(lambda: [crackline.segment(array) for array in self.arrays]) / len(self.arrays)
-        yield Row("`segment`, 16 MP array", each, self.pixels, floor=self.pixels * self.network)
-        frame = self.arrays[0][1500:2220, 1000:2280].copy()
-        yield Row(
-            "`segment`, 720p array",
-            timed(partial(crackline.segment, frame), 15),
-            720 * 1280,
-            floor=720 * 1280 * self.network,
-        )
+        peak = peak_megabytes(partial(crackline.segment, self.arrays[0]), self.scratch)
+        yield Row("`segment`, 16 MP array", each, self.pixels, peak, self.pixels * self.network)
+        frame, pixels = self.arrays[0][1500:2220, 1000:2280].copy(), 720 * 1280
+        yield self.call("`segment`, 720p array", partial(crackline.segment, frame), 15, pixels, pixels * self.network)
         for model in ("ma-xnet", "psnet"):
-            yield Row(
-                f"`segment`, 720p array, `{model}`", timed(partial(crackline.segment, frame, model), 1), 720 * 1280
-            )
+            bare = bare_network(model, load(model).card.tile + 2 * load(model).card.halo)
+            for size, array in {"720p": frame, "4 MP": self.arrays[0][:2000, :2000].copy()}.items():
+                work, pixels = partial(crackline.segment, array, model), array.size / 3
+                yield self.call(f"`segment`, {size} array, `{model}`", work, 1, pixels, pixels * bare)
 
     def measure(self) -> Iterator[Row]:
-        pairs = [(array, crackline.segment(array)) for array in self.arrays]
-        yield Row(
-            "`measure`, 16 MP array", timed(lambda: [crackline.measure(*pair, 0.2) for pair in pairs]) / len(pairs)
-        )
-        for side in (1000, 2000, 4000):
+        cases = {"a 16 MP photo's cracks": (self.arrays[0], crackline.segment(self.arrays[0]))}
+        for side in (1000, 4000):
             picture, mask = inputs.alligator(side)
-            metres = crackline.measure(picture, mask, 1).length_mm / 1000
-            yield Row(
-                f"`measure`, {side**2 // 10**6} MP of alligator, {metres:.0f},000 px long",
-                timed(partial(crackline.measure, picture, mask, 1), 1),
-            )
+            length = crackline.measure(picture, mask).length_px
+            cases[f"{side**2 // 10**6} MP of alligator, {round(length, -3):,.0f} px long"] = picture, mask
+        for name, (picture, mask) in cases.items():
+            floor = timed(lambda mask=mask: thin(Mask.of(mask)), 3)
+            yield self.call(f"`measure`, {name}", partial(crackline.measure, picture, mask, 1), 3, floor=floor)
+        for path, values in zip(
+            paths := [self.scratch / "a.jpg", self.scratch / "a.png"], (picture, mask), strict=True
+        ):
+            Image.fromarray(values).save(path)
+        command = "measure", paths[0], "--mask", paths[1], "--out", "OUT", "--mm-per-px", 1
+        yield self.command("`crackline measure` on the last", *command, floor=floor + decoding(paths))
+
+    def reports(self) -> Iterator[Row]:
+        reading = timed(lambda: [record.load(place) for place in record.places(self.out)], 1)
+        pictures = decoding(self.out.glob("*.overlay.jpg"))
+        for kind in ("html", "pdf", "xlsx", "dxf"):
+            floor = reading + pictures * (kind in ("html", "pdf"))
+            command = "report", "OUT", "--format", kind
+            yield self.command(f"`report --format {kind}` of those", *command, floor=floor, fresh=False)
 
     def detect(self) -> Iterator[Row]:
         detect = ("--out", "OUT", "--mm-per-px", 0.2)
-        yield self.command("`detect`, one 16 MP photo", "detect", self.paths[0], *detect, pixels=self.pixels, repeats=3)
-        yield self.command(
-            f"`detect`, one {self.largest[1] / 1e6:.0f} MP photo",
-            "detect",
-            self.largest[0],
-            *detect,
-            pixels=self.largest[1],
-        )
-        yield self.command(
-            "`detect`, 12 photos of 16 MP",
-            "detect",
-            inputs.copies(self.paths, self.scratch / "large", 12),
-            *detect,
-            pixels=12 * self.pixels,
-        )
-        for kind in ("html", "pdf", "xlsx", "dxf"):
-            yield self.command(f"`report --format {kind}` of those", "report", "OUT", "--format", kind, fresh=False)
+        yield self.command("`detect`, one 16 MP photo", "detect", self.paths[0], *detect, pixels=self.pixels, repeats=7)
+        path, pixels = self.largest
+        yield self.command(f"`detect`, one {pixels / 1e6:.0f} MP photo", "detect", path, *detect, pixels=pixels)
+        folder = inputs.copies(self.paths, self.scratch / "large", 12)
+        yield self.command("`detect`, 12 photos of 16 MP", "detect", folder, *detect, pixels=12 * self.pixels)
+        yield from self.reports()
 
     def small(self) -> Iterator[Row]:
         for count in (1000, 10_000):
@@ -158,7 +150,8 @@ class Bench:
             yield self.command(
                 f"`detect`, {count:,} photos of 256 px", "detect", folder, "--out", "OUT", pixels=count * 256**2
             )
-            shutil.rmtree(self.out)
+            if count == 1000:
+                yield from self.reports()
 
     def orthophoto(self) -> Iterator[Row]:
         for side in (10_000, 31_623):
@@ -180,27 +173,29 @@ class Bench:
 
         workspace = Workspace(self.scratch / "review")
         name = workspace.add("a.jpg", self.largest[0].read_bytes())
-        view = workspace.view(name)
-        for kind, details in {
-            "accept": {"id": 1},
-            "draw": {"points": ((500.0, 500.0), (1500.0, 900.0))},
-            "finish": {},
-        }.items():
-            yield Row(
-                f"review, `{kind}` on the largest photo",
-                timed(lambda k=kind, d=details: view.update(workspace.apply(Action(name, view["revision"], k, **d)))),
+        view, floor = workspace.view(name), timed(partial(files.write, self.scratch / "edit", b"{}", durable=True))
+
+        def edit(kind: str, details: dict) -> None:
+            view.update(workspace.apply(Action(name, view["revision"], kind, **details)))
+
+        for kind, details in {"accept": {"id": 1}, "draw": {"points": ((500.0, 500.0), (1500.0, 900.0))}}.items():
+            seconds = timed(
+                lambda k=kind, d=details: view.update(workspace.apply(Action(name, view["revision"], k, **d)))
             )
+            yield Row(f"review, `{kind}` on the largest photo", seconds, floor=floor)
 
     def learning(self) -> Iterator[Row]:
-        from crackline.results.files import read_json
-
-        data = inputs.labelled(self.scratch / "set")
-        yield self.command("`audit`, 300 pictures of 320 px", "audit", data, "--sheet", self.scratch / "sheet.jpg")
-        yield self.command("`evaluate` on those", "evaluate", data, "--split", "all", pixels=300 * 320**2)
-        row = self.command("", "train", data, "--out", "OUT", "--epochs", 8)
-        summary = read_json(self.out / "summary.json")
+        for count, side in ((300, 320), (8, 2000)):
+            data = inputs.labelled(self.scratch / f"set{side}", count, side)
+            floor, pixels, sheet = decoding(data.glob("*/*")), count * side**2, self.scratch / "sheet.jpg"
+            yield self.command(f"`audit`, {count} pictures of {side} px", "audit", data, "--sheet", sheet, floor=floor)
+            command = "evaluate", data, "--split", "all"
+            yield self.command("`evaluate` on those", *command, pixels=pixels, floor=floor + pixels * self.network)
+        row = self.command("", "train", self.scratch / "set320", "--out", "OUT", "--epochs", 8)
+        summary = files.read_json(self.out / "summary.json")
         name = f"`train`, one step of 16 crops, {summary['waited'] / summary['seconds']:.0%} of it waiting for data"
-        yield Row(name, summary["seconds"] / summary["step"], megabytes=row.megabytes)
+        floor = float(subprocess.check_output([sys.executable, "-c", BARE_STEP]))
+        yield Row(name, summary["seconds"] / summary["step"], megabytes=row.megabytes, floor=floor)
 
 
 def main() -> None:

@@ -14,7 +14,7 @@ import torch
 from crackline.datasets.samples import Dataset
 from crackline.evaluation import scoring
 from crackline.inference.model import Model, load
-from crackline.networks.catalogue import create
+from crackline.networks.catalogue import count_parameters, create
 from crackline.results import files
 from crackline.results.cores import allowed_cores
 from crackline.results.errors import InputError, SettingsError
@@ -43,10 +43,12 @@ class Trial:
         return f"{self.data.name}/{changes or 'full'}-seed-{self.seed}"
 
 
-def _seconds_a_step(settings: Settings) -> float:
+def seconds_a_step(settings: Settings) -> float:
+    """Of the network alone, forward and backward."""
     accelerator = start_accelerator(settings)
     network = create(settings.arch, 1, settings.options).to(accelerator.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-    batch = 2 if settings.crop > SLIM_CROP and accelerator.device.type == "cpu" else settings.batch
+    heavy = accelerator.device.type == "cpu" and count_parameters(network) > 5_000_000
+    batch = 2 if heavy else settings.batch
     pixels = torch.zeros(batch, settings.crop, settings.crop, 3, device=accelerator.device).permute(0, 3, 1, 2)
     for _ in range(2):  # the first pass warms up
         began = time.perf_counter()
@@ -54,7 +56,7 @@ def _seconds_a_step(settings: Settings) -> float:
             loss = network(pixels).float().mean()
         loss.backward()
         loss.item()
-    return (time.perf_counter() - began) * settings.batch / batch * OVERHEAD
+    return (time.perf_counter() - began) * settings.batch / batch
 
 
 class Reproduction:
@@ -98,7 +100,7 @@ class Reproduction:
                 )
         else:
             by_arch = {each.arch: each for each in map(self.settings, self.trials[::-1])}
-            timed = {arch: _seconds_a_step(each) for arch, each in by_arch.items()}
+            timed = {arch: seconds_a_step(each) * OVERHEAD for arch, each in by_arch.items()}
             seconds = {trial.name: timed[self.settings(trial).arch] for trial in self.trials}
             fitting = max(2, round(minutes * 60 / sum(seconds.values()))) if minutes else steps
             plan = {"asked": asked, "seconds_a_step": seconds, "steps": fitting}
