@@ -120,9 +120,8 @@ class Bench:
         for name, (picture, mask) in cases.items():
             floor = timed(lambda mask=mask: thin(Mask.of(mask)), 3)
             yield self.call(f"`measure`, {name}", partial(crackline.measure, picture, mask, 1), 3, floor=floor)
-        for path, values in zip(
-            paths := [self.scratch / "a.jpg", self.scratch / "a.png"], (picture, mask), strict=True
-        ):
+        paths = [self.scratch / "a.jpg", self.scratch / "a.png"]
+        for path, values in zip(paths, (picture, mask), strict=True):
             Image.fromarray(values).save(path)
         command = "measure", paths[0], "--mask", paths[1], "--out", "OUT", "--mm-per-px", 1
         yield self.command("`crackline measure` on the last", *command, floor=floor + decoding(paths))
@@ -179,10 +178,7 @@ class Bench:
             view.update(workspace.apply(Action(name, view["revision"], kind, **details)))
 
         for kind, details in {"accept": {"id": 1}, "draw": {"points": ((500.0, 500.0), (1500.0, 900.0))}}.items():
-            seconds = timed(
-                lambda k=kind, d=details: view.update(workspace.apply(Action(name, view["revision"], k, **d)))
-            )
-            yield Row(f"review, `{kind}` on the largest photo", seconds, floor=floor)
+            yield Row(f"review, `{kind}` on the largest photo", timed(partial(edit, kind, details)), floor=floor)
 
     def learning(self) -> Iterator[Row]:
         for count, side in ((300, 320), (8, 2000)):

@@ -3,6 +3,8 @@
 import csv
 import re
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -138,16 +140,34 @@ def printable(text: str) -> str:
     return re.sub("[\0-\x08\x0b-\x1f\ud800-\udfff\ufffe\uffff]", "\ufffd", text)
 
 
-def write_csv(path: Path, rows: Iterable[Row]) -> None:
+@contextmanager
+def _csv_file(path: Path) -> Iterator[Callable[[Iterable[Row]], None]]:
     """With a byte-order mark, by which Excel knows UTF-8, and an apostrophe before text that it would run."""
     with (
         replacing(path) as partial,
         partial.open("w", encoding="utf-8-sig", errors="backslashreplace", newline="") as file,
     ):
-        csv.writer(file).writerows(
+        yield lambda rows: csv.writer(file).writerows(
             [re.sub(r"(^|[;\t])(?=\s*[=+\-@])", r"\1'", cell) if isinstance(cell, str) else cell for cell in row]
             for row in rows
         )
+
+
+def write_csv(path: Path, rows: Iterable[Row]) -> None:
+    with _csv_file(path) as add:
+        add(rows)
+
+
+def tabulated(records: Iterable[Record], cracks: Path, photos: Path, units: Units) -> Iterator[Record]:
+    """The records, written to both tables as they pass, so that a report can share the one reading of them."""
+    with _csv_file(cracks) as add_cracks, _csv_file(photos) as add_photos:
+        tables = (add_cracks, crack_rows), (add_photos, photo_rows)
+        for add, rows in tables:
+            add(rows([], units))
+        for record in records:
+            for add, rows in tables:
+                add(islice(rows([record], units), 1, None))
+            yield record
 
 
 def write_workbook(path: Path, records: Callable[[], Iterable[Record]], units: Units) -> None:

@@ -2,7 +2,8 @@
 
 import dataclasses
 import re
-from collections.abc import Iterator, Sequence
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -101,9 +102,9 @@ class ResultsFolder:
             raise InputError(f"the photo of {result.place.name} has moved or changed; it was at {result.photo_path}")
         return open_photo(result.photo_path).source
 
-    def _pictured(self) -> Iterator[Record]:
+    def _pictured(self, results: Iterable[Record]) -> Iterator[Record]:
         """The results, each with pictures that show its latest edits."""
-        for result in self.results():
+        for result in results:
             picture, edited = result.place.file("overlay.jpg"), result.place.file(edits.SUFFIX)
             stale = not picture.exists() or (
                 edited.exists() and edited.stat().st_mtime_ns >= picture.stat().st_mtime_ns
@@ -125,25 +126,33 @@ class ResultsFolder:
                     )
             yield result
 
+    def _tabulated(self) -> Iterator[Record]:
+        return schedule.tabulated(self.results(), self.path / "cracks.csv", self.path / "photos.csv", self.units)
+
+    def _digest(self, results: Iterable[Record]) -> Digest:
+        project = dataclasses.replace(self.project, inches=self.units.inches)
+        return Digest(self._pictured(results), project, self.failures)
+
+    def write_tables_and_page(self) -> None:
+        write_page(self.path / "report.html", self._digest(self._tabulated()))
+
     def write(self, kind: str) -> list[Path]:
         """Write one format's documents, and give their paths."""
         units, path = self.units, self.path
         if kind == "csv":
-            for name, rows in (("cracks.csv", schedule.crack_rows), ("photos.csv", schedule.photo_rows)):
-                schedule.write_csv(path / name, rows(self.results(), units))
+            deque(self._tabulated(), 0)
             return [path / "cracks.csv", path / "photos.csv"]
         if kind == "xlsx":
             schedule.write_workbook(path / "cracks.xlsx", self.results, units)
             return [path / "cracks.xlsx"]
-        if kind in ("html", "pdf"):
-            digest = Digest(self._pictured(), dataclasses.replace(self.project, inches=units.inches), self.failures)
-            if kind == "html":
-                write_page(path / "report.html", digest)
-            else:
-                from crackline.outputs.pdf import write_pdf
+        if kind == "html":
+            write_page(path / "report.html", self._digest(self.results()))
+            return [path / "report.html"]
+        if kind == "pdf":
+            from crackline.outputs.pdf import write_pdf
 
-                write_pdf(path / "report.pdf", digest)
-            return [path / f"report.{kind}"]
+            write_pdf(path / "report.pdf", self._digest(self.results()))
+            return [path / "report.pdf"]
         if kind == "dxf":
             from crackline.outputs.drawing import write_drawing
 

@@ -78,7 +78,6 @@ def survey(
                 summary.failures[outcome.name] = outcome.remarks[0]
             report(outcome)
         folder.note_failures(summary.failures, {each.name: each.path for each in found.inputs})
-        for kind in ("csv", "html"):
-            folder.write(kind)
+        folder.write_tables_and_page()
     summary.warnings += folder.warnings
     return summary

@@ -105,11 +105,7 @@ def process_video(job: Job, every: int) -> Outcome:
                     [crack.length_px for crack in found.cracks], [crack.mean_width_px for crack in found.cracks]
                 )
                 _keep_worst(worst, -1 if found.unusable else float(opening), frame)
-                figures = [
-                    units.of(found.length_mm),
-                    widest and units.of(widest.max_width_mm),
-                    found.length_px,
-                ]
+                figures = [units.of(found.length_mm), widest and units.of(widest.max_width_mm), found.length_px]
                 yield [
                     round(frame[1], 4),
                     frame[0],
