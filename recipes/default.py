@@ -32,7 +32,12 @@ from crackline.training.settings import Settings
 
 HERE = Path(__file__).parent
 # Each stage, with the seeds of the generated pictures that it adds.
-STAGES = {"first": range(16_000), "second": range(16_000, 50_000), "last": range(50_000, 67_000)}
+STAGES = {
+    "first": range(16_000),
+    "second": range(16_000, 50_000),
+    "third": range(50_000, 67_000),
+    "last": range(100_000, 152_000),
+}
 LANE, CRACK, POTHOLE = 1, 2, 3
 Labeller = Callable[[Pixels, Pixels | None], Pixels | None]
 
@@ -128,10 +133,11 @@ def main() -> None:
         synthetic.append(generated(args.work / f"generated_{stage}", seeds, sound))
         teacher = start and args.work / "first" / "model.onnx"
         real = real_sets(sets, args.work / ("model-labelled" if teacher else "tightened"), teacher)
-        if stage == "last":
-            real.append(hard_negatives(sets["sdnet_walls"], args.work / "sdnet_walls_hard", start))
+        if stage in ("third", "last"):
+            real.append(hard_negatives(sets["sdnet_walls"], args.work / "sdnet_walls_hard", args.work / "second"))
         settings = replace(read_toml(Settings, HERE / f"default-{stage}.toml"), start=start and str(start))
-        train([*synthetic, *real], args.work / stage, settings, partial(show, stage))
+        mixed = [data for data in (*synthetic, *real) if data.name in settings.mix]
+        train(mixed, args.work / stage, settings, partial(show, stage))
         start = args.work / stage / "model.onnx"
 
 

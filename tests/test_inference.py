@@ -12,7 +12,8 @@ import crackline
 from crackline.datasets.synthetic.example import example_photo
 from crackline.imagery.source import ArraySource
 from crackline.inference import scan
-from crackline.inference.model import load, shipped
+from crackline.inference.card import Card
+from crackline.inference.model import Model, load, shipped
 from crackline.inference.scan import find
 from crackline.results.errors import InputError, ModelError, SettingsError
 
@@ -50,6 +51,12 @@ def test_reading_by_region_changes_nothing_and_reads_little_twice(tmp_path, monk
     source = FromFile(pixels)
     find(source, load(write_stand_in(tmp_path / "aligned.onnx", tile=128, halo=16, scales=(1, 4))))
     assert source.pixels_read < 1.6 * np.prod(source.shape)
+
+
+def test_areas_do_not_follow_the_cracks_threshold():
+    card = Card("two", "none", classes={"crack": "line", "rust": "area"}, threshold=0.1)
+    found = find(ArraySource(np.zeros((32, 32, 3), np.uint8)), Model(card, lambda _: np.full((2, 32, 32), 0.3, "f")))
+    assert (found.cracks.area, found.areas["rust"].area) == (32 * 32, 0)
 
 
 def test_the_order_of_blocks_does_not_matter():

@@ -1,3 +1,4 @@
+import json
 import os
 import shutil
 import socket
@@ -153,6 +154,10 @@ def test_a_multi_class_model_gives_areas(run, tmp_path, wall):
     found = crackline.detect(picture, 2, model=tmp_path / "run")
     assert crackline.predict(picture, tmp_path / "run").shape == (2, 128, 128) and found.cracks
     assert [(area.kind, area.area_mm2) for area in found.areas] == [("rust", pytest.approx(50 * 35 * 4, rel=0.25))]
+    scores = json.loads(
+        run("evaluate", tmp_path / "data", "--split", "val", "--model", tmp_path / "run", "--json").stdout
+    )
+    assert 0.7 < scores["iou_rust"] <= 1
 
 
 @pytest.mark.parametrize(

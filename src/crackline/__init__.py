@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from crackline.results.errors import CracklineError
     from crackline.results.inspection import Branch, Crack, Inspection
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = ["Branch", "Crack", "CracklineError", "Inspection", "Reference", "detect", "measure", "predict", "segment"]
 _HOMES = {"Reference": "imagery.scaling", "CracklineError": "results.errors"} | dict.fromkeys(
     ("Branch", "Crack", "Inspection"), "results.inspection"

@@ -192,6 +192,8 @@ def evaluate(
             scored.append(each)
             show(len(scored) / len(chosen.samples), "scoring")
     found: dict[str, Any] = findings.summarise(scored)
+    if not masks and load(model, device).card.channels("area"):
+        found |= scoring.area_overlaps(chosen, load(model, device))
     if out:
         findings.write_pictures(out, scored, predict)
     if as_json:

@@ -23,6 +23,7 @@ from crackline.results.window import Window, grid
 Mapper = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]
 Job = tuple[int, Window]  # a level, and a block of it
 REGION = 4096  # px: a file is read in squares of this side
+LIKELY = 0.5  # for an area; the card's threshold suits cracks, and a low one would let areas overlap
 FAINTEST = 0.1  # of the chances kept from a coarse level
 _CROSS = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
 
@@ -53,8 +54,8 @@ def _scan_block(source: Source, model: Model, into: Floats | None, job: Job) -> 
         return level, [_above(line_chances(chances, card), FAINTEST, block)]
     if into is not None:
         into[:, *block.slices] = chances
-    layers = (line_chances(chances, card), *(chances[channel] for channel in card.channels("area")))
-    return level, [_above(each, card.threshold, block) for each in layers]
+    areas = (_above(chances[channel], LIKELY, block) for channel in card.channels("area"))
+    return level, [_above(line_chances(chances, card), card.threshold, block), *areas]
 
 
 def _scan_region(

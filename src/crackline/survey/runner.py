@@ -114,7 +114,7 @@ def _client(address: str) -> Iterator[Any]:
 
 
 def run_on_cluster(jobs: Iterable[Job], every: int, address: str) -> Iterator[Outcome]:
-    """A photo is one task. A raster is directed from here, and each of its blocks is a task."""
+    """A photo is one task. A raster is directed from here, and each of its regions is a task."""
     with _client(address) as client:
         depth = 4 * max(4, sum(client.nthreads().values()))
 
