@@ -8,7 +8,6 @@ from typing import Any
 from torch import nn
 
 from crackline.networks.baselines import FCN, DANet, resnet_unet
-from crackline.networks.convnext_unet import ConvNextUNet
 from crackline.networks.ma_xnet import MAXnet, m_unet, mobilenetv2_unet
 from crackline.networks.psnet import psnet
 from crackline.networks.swift import Swift
@@ -18,7 +17,6 @@ from crackline.results.settings import checked, unknown
 
 ARCHITECTURES: dict[str, Callable[..., nn.Module]] = {
     "swift": Swift,
-    "convnext-unet": ConvNextUNet,
     "ma-xnet": MAXnet,
     "m-unet": partial(m_unet, ""),
     "pam-unet": partial(m_unet, "position"),

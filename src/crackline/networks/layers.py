@@ -8,15 +8,6 @@ from torch.nn import functional
 Activation = Callable[[], nn.Module]
 
 
-class Pretrainable(nn.Module):
-    """An encoder for which timm has ImageNet weights."""
-
-    source: str  # timm's name for them
-
-    def load_imagenet(self) -> None:
-        raise NotImplementedError
-
-
 def conv(
     inputs: int, outputs: int, kernel: int = 3, stride: int = 1, activation: Activation = nn.ReLU, groups: int = 1
 ) -> nn.Sequential:

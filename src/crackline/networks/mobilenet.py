@@ -5,8 +5,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from crackline.networks.layers import Pretrainable, conv, deconv, scaled
-from crackline.results.errors import SettingsError
+from crackline.networks.layers import conv, deconv, scaled
 
 TABLE_1 = (
     (1, 1, 1, 16),
@@ -17,6 +16,7 @@ TABLE_1 = (
     (6, 3, 2, 160),
     (6, 1, 1, 320),
 )  # t, n, s, c
+PRETRAINED = "mobilenetv2_100.ra_in1k"
 
 
 class InvertedResidual(nn.Module):
@@ -34,12 +34,10 @@ class InvertedResidual(nn.Module):
         return features + output if self.residual else output, expanded
 
 
-class Encoder(Pretrainable):
-    source = "mobilenetv2_100.ra_in1k"
-
+class Encoder(nn.Module):
     def __init__(self, width: float = 1, to_1280: bool = True) -> None:
         super().__init__()
-        self.width, channels = width, scaled(32, width)
+        channels = scaled(32, width)
         self.stem = conv(3, channels, 3, 2, nn.ReLU6)
         blocks = []
         for expansion, repeats, stride, outputs in TABLE_1:
@@ -66,9 +64,7 @@ class Encoder(Pretrainable):
         """Download timm's weights, whose tensors come in the same order as ours."""
         import timm
 
-        if self.width != 1:
-            raise SettingsError("MobileNetV2 has pretrained weights only at width 1")
-        theirs = timm.create_model(self.source, pretrained=True).state_dict().values()
+        theirs = timm.create_model(PRETRAINED, pretrained=True).state_dict().values()
         self.load_state_dict(dict(zip(self.state_dict(), theirs, strict=False)))
 
 

@@ -16,8 +16,7 @@ from crackline.datasets.samples import Dataset
 from crackline.evaluation import metrics, scoring
 from crackline.inference.card import Card, Kind
 from crackline.inference.model import load
-from crackline.networks import catalogue
-from crackline.networks.layers import Pretrainable
+from crackline.networks import catalogue, mobilenet
 from crackline.outputs.charts import line_chart
 from crackline.results import files
 from crackline.results.errors import InputError, SettingsError
@@ -54,10 +53,11 @@ def _card(sets: Sequence[Dataset], settings: Settings, name: str) -> Card:
     card = Card(name, settings.arch, settings.options, classes=classes, training_data=terms, notes=settings.notes)
     if settings.arch in catalogue.GLOBAL:
         card = replace(card, fixed_size=True, tile=settings.crop - 2 * FIXED_HALO, halo=FIXED_HALO)
-    return card
+    pretrained = f"timm {mobilenet.PRETRAINED} (Apache-2.0; trained on ImageNet-1k)" if settings.pretrained else None
+    return replace(card, pretrained=pretrained)
 
 
-def _network(card: Card, settings: Settings) -> tuple[nn.Module, Card]:
+def _network(card: Card, settings: Settings) -> nn.Module:
     torch.manual_seed(settings.seed)
     network = catalogue.create(card.architecture, len(card.classes), card.options)
     if settings.int8 and card.architecture != "swift":
@@ -67,13 +67,12 @@ def _network(card: Card, settings: Settings) -> tuple[nn.Module, Card]:
             network, settings.start, but_head=len(load(settings.start).card.classes) != len(card.classes)
         )
     elif settings.pretrained:
-        encoders = [each for each in network.modules() if isinstance(each, Pretrainable)]
-        if not encoders:
-            raise SettingsError("pretrained weights exist only for convnext-unet and the MobileNetV2 architectures")
+        encoders = [each for each in network.modules() if isinstance(each, mobilenet.Encoder)]
+        if not encoders or settings.options.get("width", 1) != 1:
+            raise SettingsError("pretrained weights exist only for the MobileNetV2 architectures, at width 1")
         for encoder in encoders:
             encoder.load_imagenet()
-        card = replace(card, pretrained=f"timm {encoders[0].source} (Apache-2.0; trained on ImageNet)")
-    return network, card
+    return network
 
 
 def _claim(out: Path, sets: Sequence[Dataset], settings: Settings) -> None:
@@ -160,10 +159,11 @@ def train(
         raise SettingsError(f"mix gives no share to {', '.join(sorted(missing))}")
     validation = [data.only("val").thinned(max(1, settings.validation_pictures // len(sets))) for data in sets]
 
-    network, card = _network(_card(training, settings, settings.name or out.resolve().name), settings)
+    card = _card(training, settings, settings.name or out.resolve().name)
     # While it trains, the bare network is what gets scored.
     bare = replace(card, scales=(1,), sieve=None, threshold=settings.threshold or card.threshold)
     accelerator = start_accelerator(settings)
+    network = _network(card, settings)
     with accelerator.main_process_first():
         _claim(out, sets, settings)
     if not (out / "summary.json").exists():

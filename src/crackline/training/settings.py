@@ -15,7 +15,7 @@ class Settings:
     arch: str = "swift"
     options: dict[str, Any] = field(default_factory=dict)
     start: str | None = None  # the model to go on from, whose architecture is then used
-    pretrained: bool = False  # download ImageNet weights for the encoder
+    pretrained: bool = False  # download ImageNet weights for MobileNetV2 encoders
 
     minutes: float | None = None
     epochs: float | None = None
