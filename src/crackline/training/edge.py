@@ -2,13 +2,11 @@
 
 import copy
 import tempfile
-import time
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
 import cv2
-import numpy as np
 import onnx
 from onnxruntime.tools.onnx_model_utils import make_input_shape_fixed
 from onnxruntime.transformers.float16 import convert_float_to_float16
@@ -22,7 +20,7 @@ from crackline.results import files
 from crackline.results.arrays import Pixels
 from crackline.results.errors import SettingsError
 from crackline.results.mask import CELL
-from crackline.training.export import export, set_card, trained_network
+from crackline.training.export import export, milliseconds, set_card, trained_network
 from crackline.training.integers import quantised
 
 PRECISIONS = ("float32", "float16", "int8")
@@ -90,11 +88,7 @@ def export_for_edge(model: str, out: Path, side: int, data: Dataset | None) -> l
             converted = _converted(graph, precision, _squares(data, side))
             set_card(converted, card)
             files.write(path, converted.SerializeToString())
-            exported, times = load(path), []
-            for _ in range(9):
-                began = time.perf_counter()
-                exported.run(np.zeros((side, side, 3), np.uint8))
-                times.append(time.perf_counter() - began)
+            exported = load(path)
             scores = scoring.pooled(
                 scoring.score_all([data.only("val").thinned(SCORED_PICTURES)], scoring.from_model(exported))
             )
@@ -107,7 +101,7 @@ def export_for_edge(model: str, out: Path, side: int, data: Dataset | None) -> l
                 {
                     "precision": precision,
                     "MB": f"{path.stat().st_size / 1e6:.2f}",
-                    "ms, one core": f"{np.median(times) * 1000:.1f}",
+                    "ms, one core": f"{milliseconds(exported, side, 9):.1f}",
                     **changes,
                 }
             )

@@ -2,6 +2,7 @@
 
 import copy
 import io
+import timeit
 import warnings
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -161,3 +162,9 @@ def trained_network(model: str) -> nn.Module:
     network = create(card.architecture, len(card.classes), card.options)
     load_weights(network, model)
     return network.eval()
+
+
+def milliseconds(model: Model, side: int, repeats: int) -> float:
+    """The median time for one square."""
+    square = np.zeros((side, side, 3), np.uint8)
+    return float(np.median(timeit.repeat(lambda: model.run(square), number=1, repeat=repeats))) * 1000

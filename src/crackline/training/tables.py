@@ -1,9 +1,7 @@
 """The tables, curves and example masks of a finished reproduction."""
 
 import re
-import timeit
 from collections.abc import Iterator
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -14,19 +12,16 @@ from crackline.datasets.sheet import labelled_tile, write_sheet
 from crackline.evaluation import scoring
 from crackline.outputs.charts import line_chart
 from crackline.results import files
+from crackline.training.export import milliseconds
 from crackline.training.papers import Variant
 from crackline.training.reproduce import SLIM_TEST_PICTURES, Reproduction, Trial
 
 _FORMATS = {"parameters": ",", "ms": ".1f"}
 
 
-def _milliseconds(work: Reproduction, trial: Trial) -> float:
-    side = work.settings(trial).crop
-    once = partial(work.model(trial).run, np.zeros((side, side, 3), np.uint8))
-    return float(np.median(timeit.repeat(once, number=1, repeat=5))) * 1000
-
-
-def _row(work: Reproduction, data: Dataset, variant: Variant, columns: list[str]) -> Iterator[str]:
+def _row(
+    work: Reproduction, data: Dataset, variant: Variant, columns: list[str], ms: dict[str, float]
+) -> Iterator[str]:
     paper, printed = work.paper, variant.printed
     if paper.sets_printed:
         known = re.sub(r"[^a-z0-9]", "", data.name.lower())
@@ -37,7 +32,7 @@ def _row(work: Reproduction, data: Dataset, variant: Variant, columns: list[str]
         yield from ["not run"] * len(columns)
     else:
         trial = Trial(data, variant)
-        result = work.result(trial) | {"ms": _milliseconds(work, trial)}
+        result = work.result(trial) | {"ms": ms[trial.name]}
         yield from (format(result.get(column, 0), _FORMATS.get(column, ".3f")) for column in columns)
 
 
@@ -61,6 +56,7 @@ def _protocol(work: Reproduction) -> str:
 def _tables(work: Reproduction) -> Iterator[str]:
     paper = work.paper
     spread = ", ".join(f"{work.result(trial).get('f1', 0):.3f}" for trial in work.seeded)
+    ms = {each.name: milliseconds(work.model(each), work.settings(each).crop, 5) for each in work.trials}
     device = torch.cuda.get_device_name() if torch.cuda.is_available() else "one core"
     yield f"# {work.name}\n\n{_protocol(work)}\n"
     yield (
@@ -73,7 +69,7 @@ def _tables(work: Reproduction) -> Iterator[str]:
             columns = [*paper.our_columns, *areas]
             heading = ["", *(f"paper's {each}" for each in paper.printed_columns), *columns]
             yield f"\n## {table.title}, on {data.name}\n"
-            rows = (_row(work, data, variant, columns) for variant in table.variants)
+            rows = (_row(work, data, variant, columns, ms) for variant in table.variants)
             yield from (f"| {' | '.join(cells)} |" for cells in (heading, ["---"] * len(heading), *rows))
 
 
